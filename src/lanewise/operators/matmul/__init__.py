@@ -1,0 +1,1 @@
+"""The product of two matrices, with a fused bias and activation."""

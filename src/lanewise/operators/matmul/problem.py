@@ -1,0 +1,46 @@
+"""One checked call of matmul: out = activate(a[batch, m, k] @ b[batch, k, n] + bias)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")  # numbered as in include/activations.h
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """An operand's strides, in elements. Its `lines` are the rows of a, or the columns of b.
+
+    `is_aligned` says that its first element lies on a multiple of 16 bytes. One matrix that serves
+    the whole batch has a `batch_stride` of 0.
+    """
+
+    batch_stride: int
+    line_stride: int
+    k_stride: int
+    is_aligned: bool
+
+    @property
+    def runs_along_k(self) -> bool:
+        return self.k_stride == 1
+
+    @property
+    def leading_stride(self) -> int:
+        """The stride that is not 1."""
+        return self.line_stride if self.runs_along_k else self.k_stride
+
+
+@dataclass(frozen=True)
+class Problem:
+    """No size is 0. The output is dense and aligned; the bias is dense, of n elements."""
+
+    gpu: int
+    dtype: str
+    batch: int
+    m: int
+    n: int
+    k: int
+    a: Matrix
+    b: Matrix
+    has_bias: bool = False
+    activation: int = 0
