@@ -42,7 +42,7 @@ class LaunchRecord:
 class KernelRun:
     """All launches of one kernel with one shape.
 
-    `time_us` is their median, and `host_seconds` the CPU time spent simulating them all.
+    `time_us` is the median of `samples_us`, and `host_seconds` the CPU time spent simulating them.
     """
 
     name: str
@@ -57,6 +57,7 @@ class KernelRun:
     profile: Profile | None = None
     resources: LaunchResources | None = None
     trace: Trace | None = None
+    samples_us: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -119,4 +120,5 @@ def _summary(group: list[LaunchRecord], time_is: TimeIs) -> KernelRun:
         profile=combined(profiles) if profiles else None,
         resources=first.resources,
         trace=first.trace,
+        samples_us=tuple(times_us),
     )

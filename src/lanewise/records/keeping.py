@@ -1,0 +1,37 @@
+"""What a verb calls when it has finished: keep the run, or say why it could not be kept."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import lanewise
+from lanewise.records.database import StoreError
+from lanewise.records.store import Store
+from lanewise.results.records import Record
+
+
+def keep(record: Record, tell: Callable[[str], object]) -> int | None:
+    """The run's id. A store that cannot take it costs a message to `tell`, and never the run."""
+    ours = {"lanewise": lanewise.__version__, "python": sys.version.split()[0]}
+    try:
+        return Store().save(replace(record, versions={**ours, **record.versions}))
+    except StoreError as error:
+        tell(f"this run was not kept: {error}")
+        return None
+
+
+def file_hashes(files: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
+    """Each file's SHA-256, by its name as given. What cannot be read twice is left out."""
+    hashes = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            if Path(file).is_file():
+                with Path(file).open("rb") as stream:
+                    hashes[os.fspath(file)] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return hashes

@@ -1,0 +1,171 @@
+"""Saves records and finds them again. A record never changes once it is saved."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sqlite3
+import sys
+import time
+from array import array
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lanewise.records import database
+from lanewise.results.errors import InputError
+from lanewise.results.records import Measurement, Record, StoredRun
+
+FILE_NAME = "records.sqlite"
+MAX_ID = 2**63 - 1
+
+_RUN_COLUMNS = "created, kind, subject, device, product, outcome"
+_DETAIL_COLUMNS = "sources, versions, method, notes, document"
+_MEASUREMENT_COLUMNS = (
+    "name, case_name, scope, time_us, time_is, launches, correct, details, rounds, samples_us"
+)
+
+
+class Listed(NamedTuple):
+    id: int
+    created: str
+    kind: str
+    subject: str
+    device: str | None
+    product: str | None
+    outcome: str | None
+
+
+def default_path() -> Path:
+    """Not beside the caches, which people empty without a thought, unless LANEWISE_HOME says so."""
+    if chosen := os.environ.get("LANEWISE_HOME"):
+        return Path(chosen).expanduser().absolute() / FILE_NAME
+    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111  Path.home raises for a user with no name
+    return Path(data, "lanewise", FILE_NAME)
+
+
+class Store:
+    """Holds no connection between calls, so it is safe in threads and across a fork."""
+
+    def __init__(self, path: Path | None = None):
+        self.path = path or default_path()
+
+    def save(self, record: Record, created: str | None = None) -> int:
+        """Returns the new run's id. `created` is now, unless the run was made elsewhere."""
+        with database.writing(self.path) as connection:
+            return insert(connection, record, created)
+
+    def load(self, run_id: int) -> StoredRun:
+        with database.reading(self.path) as connection:
+            query = f"SELECT {_RUN_COLUMNS}, {_DETAIL_COLUMNS} FROM runs JOIN details ON run = id"
+            run = connection.execute(f"{query} WHERE id = ?", [min(run_id, MAX_ID)]).fetchone()
+            if run is None:
+                raise InputError(f"there is no run {run_id}", fix="`lanewise runs list` shows them")
+            query = f"SELECT {_MEASUREMENT_COLUMNS} FROM measurements WHERE run = ?"
+            rows = connection.execute(f"{query} ORDER BY position", [run_id]).fetchall()
+        try:
+            return _stored_run(run_id, run, rows)
+        except (TypeError, ValueError) as error:
+            raise database.damaged(self.path, f"run {run_id} is unreadable") from error
+
+    def list(
+        self, limit: int | None = None, kind: str | None = None, containing: str | None = None
+    ) -> Sequence[Listed]:
+        """The newest first. `containing` is looked for in the subject, device and product."""
+        searched = "subject || ' ' || ifnull(device, '') || ' ' || ifnull(product, '')"
+        query = f"""SELECT id, {_RUN_COLUMNS} FROM runs
+            WHERE (:kind IS NULL OR kind = :kind)
+              AND (:text IS NULL OR instr(lower({searched}), lower(:text)))
+            ORDER BY id DESC LIMIT :limit"""
+        most = -1 if limit is None else min(limit, MAX_ID)
+        values = {"kind": _text(kind), "text": _text(containing), "limit": most}
+        with database.reading(self.path) as connection:
+            return [*map(Listed._make, connection.execute(query, values))]
+
+
+def insert(connection: sqlite3.Connection, record: Record, created: str | None = None) -> int:
+    """Within a transaction that `database.writing` has begun."""
+    created = created or time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    run = [created, record.kind, record.subject, record.device, record.product, record.outcome]
+    (run_id,) = _insert(connection, "runs", _RUN_COLUMNS, [[_text(it) for it in run]])
+    details = map(_json, [record.sources, record.versions, record.method, record.notes])
+    document = None if record.document is None else _json(record.document)
+    _insert(connection, "details", f"run, {_DETAIL_COLUMNS}", [[run_id, *details, document]])
+    rows = [[run_id, at, *_row(it)] for at, it in enumerate(record.measurements)]
+    _insert(connection, "measurements", f"run, position, {_MEASUREMENT_COLUMNS}", rows)
+    return run_id
+
+
+def _insert(
+    connection: sqlite3.Connection, table: str, columns: str, rows: Sequence[Sequence[object]]
+) -> list[int]:
+    marks = ", ".join("?" for _ in columns.split(","))
+    statement = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
+    return [connection.execute(statement, row).lastrowid or 0 for row in rows]
+
+
+def _row(it: Measurement) -> list[object]:
+    samples = _little_endian(array("d", it.samples_us)).tobytes()
+    facts = [_finite(it.time_us), it.time_is, it.launches, it.correct]
+    names = map(_text, [it.name, it.case, it.scope])
+    return [*names, *facts, _json(it.details), _json(it.rounds), samples]
+
+
+def _stored_run(run_id: int, run: Sequence[Any], rows: Sequence[Sequence[Any]]) -> StoredRun:
+    created, kind, subject, device, product, outcome, *details = run
+    sources, versions, method, notes, document = (json.loads(it or "null") for it in details)
+    record = Record(
+        kind,
+        subject,
+        device,
+        product,
+        outcome,
+        sources=dict(sources),
+        versions=dict(versions),
+        method=dict(method),
+        measurements=tuple(map(_measurement, rows)),
+        notes=tuple(notes),
+        document=document,
+    )
+    return StoredRun(run_id, created, record)
+
+
+def _measurement(row: Sequence[Any]) -> Measurement:
+    name, case, scope, time_us, time_is, launches, correct, details, rounds, samples = row
+    return Measurement(
+        name,
+        case,
+        time_us,
+        time_is,
+        scope,
+        samples_us=_little_endian(array("d", samples)),
+        rounds=tuple(json.loads(rounds)),
+        launches=launches,
+        correct=None if correct is None else bool(correct),
+        details=dict(json.loads(details)),
+    )
+
+
+def _little_endian(samples: array[float]) -> array[float]:
+    if sys.byteorder == "big":
+        samples.byteswap()
+    return samples
+
+
+def _text(text: str | None) -> str | None:
+    """A file's name may hold bytes that are not UTF-8, which SQLite cannot take as text."""
+    return text and text.encode(errors="backslashreplace").decode()
+
+
+def _json(value: object) -> str:
+    return json.dumps(_finite(value), separators=(",", ":"))
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity, and what is unknown is null."""
+    if isinstance(value, Mapping):
+        return {key: _finite(it) for key, it in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(it) for it in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,38 @@
+"""A program's run as the record that is kept of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from lanewise.report import phrases
+from lanewise.report.run_json import run_document
+from lanewise.results.records import Measurement, Record
+from lanewise.results.runs import KernelRun, RunResult
+
+
+def run_record(
+    result: RunResult, subject: str, sources: Mapping[str, str], arguments: Sequence[str]
+) -> Record:
+    """`arguments` are the compiler's flags and the program's own, which both bear on its times."""
+    return Record(
+        "run",
+        subject,
+        result.device,
+        result.product,
+        phrases.outcome(result),
+        sources=sources,
+        method={"arguments": list(arguments)},
+        measurements=tuple(map(_measurement, result.kernels)),
+        document=run_document(result),
+    )
+
+
+def _measurement(kernel: KernelRun) -> Measurement:
+    return Measurement(
+        kernel.full_name,
+        f"<<<{phrases.extent(kernel.shape.grid)}, {phrases.extent(kernel.shape.block)}>>>",
+        kernel.time_us,
+        kernel.time_is,
+        samples_us=kernel.samples_us,
+        launches=kernel.launches,
+    )
