@@ -57,10 +57,10 @@ def test_what_requires_a_gradient_is_served_only_while_none_is_recorded():
 
 
 def test_only_plain_tensors_on_the_current_gpu_are_remembered():
-    assert not remembering(X, gpu=HOST)
-    assert not remembering(X, gpu=1)
-    assert not remembering(torch._neg_view(X))
-    assert not remembering(X.as_subclass(Subclass))
+    assert not remembering(X, gpu=HOST).by_lengths
+    assert not remembering(X, gpu=1).by_lengths
+    assert not remembering(torch._neg_view(X)).by_lengths
+    assert not remembering(X.as_subclass(Subclass)).by_lengths
 
 
 def test_plans_stay_few(monkeypatch):
@@ -69,5 +69,14 @@ def test_plans_stay_few(monkeypatch):
     for x in [*(X[:n] for n in range(1, 40)), *(X[:: n + 1][:2] for n in range(40))]:
         known.remember([x], x, 0, print)
         assert known.find(x)
-    assert len(known) <= 8
-    assert len(known[2]) == plans.MAX_PLANS_OF_A_LENGTH
+    assert len(known.by_lengths) <= 8
+    assert max(map(len, known.by_lengths.values())) == plans.MAX_PLANS_OF_A_LENGTH
+
+
+def test_other_arguments_and_absent_tensors_are_told_apart():
+    known = plans.Plans()
+    known.remember([X, None], X, 0, print, key=1e-6)
+    known.remember([X, X], X, 0, repr, key=1e-6)
+    assert known.find(X, None, key=1e-6).launch is print
+    assert known.find(X, X, key=1e-6).launch is repr
+    assert known.find(X, X, key=1e-5) is known.find(X, X, key=[]) is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import re
 import sys
@@ -81,7 +82,7 @@ class HipFile:
 
     @functools.cached_property
     def kernel_names(self) -> list[str]:
-        head = r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\("
+        head = r"__global__\s+void\s+(?:__\w+__\(.*?\)\s+)*(\w+)\("
         return re.findall(head, self.unit.text)
 
     def kernels(self, device: Device, dtype: str, *more: int) -> dict[str, LoadedKernel]:
@@ -92,6 +93,13 @@ class HipFile:
             loaded = device.load(self.unit, [instance(name, dtype, *more) for name in names])
             self._instances[key] = dict(zip(names, loaded, strict=True))
         return self._instances[key]
+
+    def kernel(self, device: Device, name: str, dtype: str, *more: int) -> LoadedKernel:
+        """One instance, where the kernels differ in their templates or are not all wanted."""
+        key = (device, dtype, more, name)
+        if key not in self._instances:
+            self._instances[key] = {name: device.load(self.unit, [instance(name, dtype, *more)])[0]}
+        return self._instances[key][name]
 
     def shape_for(self, n: int, dtype: str) -> LaunchShape:
         """Blocks of THREADS that cover n elements, though no more of them than MAX_BLOCKS.
@@ -107,9 +115,18 @@ class HipFile:
 
 
 def instance(name: str, dtype: str, *more: int) -> str:
-    return f"{name}<{', '.join([ELEMENT_TYPES[dtype], *map(str, more)])}>"
+    return f"{name}<{', '.join([ELEMENT_TYPES[dtype], *(str(each).lower() for each in more)])}>"
 
 
 def index_bytes(value: int) -> bytes:
     """As an argument of the type `Index`."""
-    return value.to_bytes(8, "little")
+    return value.to_bytes(8, "little", signed=True)
+
+
+def int_bytes(value: int) -> bytes:
+    return value.to_bytes(4, "little", signed=True)
+
+
+def float_bytes(value: float) -> bytes:
+    """Rounded as C would, so that what is too large becomes an infinity."""
+    return bytes(ctypes.c_float(value))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import numbers
 import os
 import sys
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lanewise.devices.arrays import ArgumentError, library_of
@@ -88,10 +90,37 @@ def empty_like(array: Any) -> Any:
     return sys.modules["numpy"].empty_like(array, subok=False)
 
 
-def empty_scalar(like: Any) -> Any:
+def empty(like: Any, shape: Sequence[int]) -> Any:
+    """A dense array, last dimension fastest, of the type of `like` and on its device."""
     if library_of(like) == "torch":
-        return like.new_empty(())
-    return sys.modules["numpy"].empty((), like.dtype)
+        return like.new_empty(shape)
+    return sys.modules["numpy"].empty(shape, like.dtype)
+
+
+def workspace(gpu: int, size_bytes: int) -> Callable[[], Any]:
+    """Allocates aligned, unwritten bytes, to be held until the launches that use them are queued.
+
+    On a GPU they come from torch's allocator, which makes them safe on any stream and in a graph.
+    """
+    if gpu == HOST:
+        import numpy
+
+        return functools.partial(numpy.empty, size_bytes, "uint8")
+    torch = sys.modules["torch"]
+    quickly = torch._C._dynamo.guards._empty_strided_cuda
+
+    def allocate() -> Any:
+        if torch._C._cuda_getDevice() == gpu:
+            return quickly((size_bytes,), (1,), torch.uint8)
+        return torch.empty(size_bytes, dtype=torch.uint8, device=gpu)
+
+    return allocate
+
+
+def read_number(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real):
+        raise ArgumentError(f"{name} is a {type(value).__name__}, not a number")
+    return float(value)
 
 
 def zero_floats(beside: Any, count: int) -> Any:
@@ -107,14 +136,24 @@ def device_of(gpu: int, simulator: Device | None) -> Device:
     return simulator or _simulator(wanted if wanted.startswith("sim") else "sim")
 
 
+def require_same_kind(**layouts: Layout | None) -> None:
+    """One library, device and type for all the operands, which come under their names."""
+    (first, a), *others = ((name, it) for name, it in layouts.items() if it)
+    for second, b in others:
+        if a.library != b.library:
+            message = f"{first} is a {a.library} array, but {second} is a {b.library} array"
+            raise ArgumentError(message)
+        if a.gpu != b.gpu:
+            here, there = ("cpu" if each.gpu == HOST else f"cuda:{each.gpu}" for each in (a, b))
+            message = f"{first} is on {here}, but {second} is on {there}"
+            raise ArgumentError(message, fix="move one with .to")
+        if a.dtype != b.dtype:
+            message = f"{first} is {a.dtype}, but {second} is {b.dtype}"
+            raise ArgumentError(message, fix="convert one of them")
+
+
 def require_alike(a: Layout, b: Layout) -> None:
-    if a.library != b.library:
-        raise ArgumentError(f"a is a {a.library} array, but b is a {b.library} array")
-    if a.gpu != b.gpu:
-        here, there = ("cpu" if each.gpu == HOST else f"cuda:{each.gpu}" for each in (a, b))
-        raise ArgumentError(f"a is on {here}, but b is on {there}", fix="move one with .to")
-    if a.dtype != b.dtype:
-        raise ArgumentError(f"a is {a.dtype}, but b is {b.dtype}", fix="convert one of them")
+    require_same_kind(a=a, b=b)
     if a.shape != b.shape:
         raise InputError(
             f"a has the shape {tuple(a.shape)}, but b has {tuple(b.shape)}",

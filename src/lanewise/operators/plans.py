@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from lanewise.operators.hip import HOST, PACK_BYTES, Launch
 
@@ -27,44 +28,65 @@ class Plan:
     launch: Launch
 
 
-class Plans(dict[int, list[Plan]]):
-    """By the length of an operator's first input, the latest first."""
+class Plans:
+    """An input may be None. `key` holds the arguments that are not tensors."""
 
-    def find(self, *inputs: Any) -> Plan | None:
+    _all: ClassVar[weakref.WeakSet[Plans]] = weakref.WeakSet()
+
+    def __init__(self) -> None:
+        self.by_lengths: dict[tuple[Hashable, ...], list[Plan]] = {}  # the latest first
+        self._all.add(self)
+
+    def find(self, *inputs: Any, key: Hashable = None) -> Plan | None:
         try:
-            for plan in self.get(inputs[0].numel(), ()):
+            for plan in self.by_lengths.get(_lengths(inputs, key), ()):
                 if plan.serves(inputs):
                     return plan
         except (AttributeError, RuntimeError, TypeError):  # the checks will say what is wrong
             pass
         return None
 
-    def remember(self, inputs: Sequence[Any], output: Any, gpu: int, launch: Launch) -> None:
+    def remember(
+        self, inputs: Sequence[Any], output: Any, gpu: int, launch: Launch, key: Hashable = None
+    ) -> None:
         """For inputs that have passed the checks as they are."""
         if gpu == HOST:
             return
         torch = sys.modules["torch"]
-        if any(type(it) not in (torch.Tensor, torch.nn.Parameter) or it.is_neg() for it in inputs):
+        tensors = {at: it for at, it in enumerate(inputs) if it is not None}
+        plain = (torch.Tensor, torch.nn.Parameter)
+        if any(type(it) not in plain or it.is_neg() for it in tensors.values()):
             return
-        serves = _likeness(torch, inputs, gpu)
+        serves = _likeness(torch, tensors, gpu)
         if not serves(inputs):
             return
         layout = tuple(output.shape), output.stride(), output.dtype
         new_output = functools.partial(torch._C._dynamo.guards._empty_strided_cuda, *layout)
-        if len(self) >= MAX_LENGTHS:
-            self.clear()
-        earlier = self.get(inputs[0].numel(), [])[: MAX_PLANS_OF_A_LENGTH - 1]
-        self[inputs[0].numel()] = [Plan(serves, new_output, launch), *earlier]
+        if len(self.by_lengths) >= MAX_LENGTHS:
+            self.by_lengths.clear()
+        lengths = _lengths(inputs, key)
+        earlier = self.by_lengths.get(lengths, [])[: MAX_PLANS_OF_A_LENGTH - 1]
+        self.by_lengths[lengths] = [Plan(serves, new_output, launch), *earlier]
+
+    @classmethod
+    def forget_all(cls) -> None:
+        """For when the tuning that they followed has changed."""
+        for plans in cls._all:
+            plans.by_lengths.clear()
 
 
-def _likeness(torch: Any, models: Sequence[Any], gpu: int) -> Callable[[Sequence[Any]], bool]:
+def _lengths(inputs: Sequence[Any], key: Hashable) -> tuple[Hashable, ...]:
+    return key, *[None if it is None else it.numel() for it in inputs]
+
+
+def _likeness(torch: Any, models: dict[int, Any], gpu: int) -> Callable[[Sequence[Any]], bool]:
     # A guard compares the class, type, device, shape, strides, requires_grad and dispatch keys.
     # Each input has its own, because one guard refuses the same tensor twice.
     guard = functools.partial(
         torch._C._dynamo.guards.TensorGuards, dynamic_dims_sizes=None, dynamic_dims_strides=None
     )
-    expected = [(at, guard(it).check, it.data_ptr() % PACK_BYTES) for at, it in enumerate(models)]
-    requires_grad = any(it.requires_grad for it in models)
+    expected = [(at, guard(it).check, it.data_ptr() % PACK_BYTES) for at, it in models.items()]
+    requires_grad = any(it.requires_grad for it in models.values())
     forward_ad = torch.autograd.forward_ad
     current_gpu: Callable[[], int] = torch._C._cuda_getDevice
 

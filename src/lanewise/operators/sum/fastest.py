@@ -21,7 +21,7 @@ from lanewise.operators.operands import (
     Layout,
     address_of,
     device_of,
-    empty_scalar,
+    empty,
     read,
     zero_floats,
 )
@@ -49,7 +49,7 @@ def sum(x: Any, simulator: Device | None = None, *, keep_scratch: bool = True) -
     given = (x,)
     x, address, layout = read(x, "x")
     launch = _plan(device_of(layout.gpu, simulator), layout)
-    out = empty_scalar(x)
+    out = empty(x, ())
     is_kept = keep_scratch and layout.gpu != HOST
     scratch = _stream_scratch(x) if is_kept else zero_floats(x, SCRATCH_FLOATS)
     launch(address, address_of(scratch), address_of(out))
