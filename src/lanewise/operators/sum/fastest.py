@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -26,23 +25,20 @@ from lanewise.operators.operands import (
     zero_floats,
 )
 from lanewise.operators.plans import Plans
+from lanewise.operators.scratch import SCRATCH_FLOATS, stream_scratch
 from lanewise.operators.walks import walk_together
 from lanewise.results.kernels import LaunchShape
 
 PACKED = HipFile(Path(__file__).parent / "hip" / "08_streaming.hip")
 STRIDED = HipFile(Path(__file__).parent / "strided.hip")
 
-SCRATCH_FLOATS = 4096  # one for each block of the largest grid
-PER_THREAD_STREAM = 2  # in CUDA and HIP alike, one handle that means another stream in each thread
-
 _plans = Plans()
-_scratch_of_stream: dict[tuple[int, int], Any] = {}
 
 
 def sum(x: Any, simulator: Device | None = None, *, keep_scratch: bool = True) -> Any:
     if plan := _plans.find(x):
         out = plan.new_output()
-        scratch = _stream_scratch(x) if keep_scratch else zero_floats(x, SCRATCH_FLOATS)
+        scratch = stream_scratch(x) if keep_scratch else zero_floats(x, SCRATCH_FLOATS)
         plan.launch(x.data_ptr(), scratch.data_ptr(), out.data_ptr())
         return out
 
@@ -51,7 +47,7 @@ def sum(x: Any, simulator: Device | None = None, *, keep_scratch: bool = True) -
     launch = _plan(device_of(layout.gpu, simulator), layout)
     out = empty(x, ())
     is_kept = keep_scratch and layout.gpu != HOST
-    scratch = _stream_scratch(x) if is_kept else zero_floats(x, SCRATCH_FLOATS)
+    scratch = stream_scratch(x) if is_kept else zero_floats(x, SCRATCH_FLOATS)
     launch(address, address_of(scratch), address_of(out))
     _plans.remember(given, out, layout.gpu, launch)
     return out if layout.library == "torch" else out[()]
@@ -85,26 +81,3 @@ def _plan(device: Device, x: Layout) -> Launch:
 def _result_extents(dtype: str) -> list[Extent]:
     scratch_bytes = SCRATCH_FLOATS * ELEMENT_BYTES["float32"]
     return [Extent(scratch_bytes, writable=True), Extent(ELEMENT_BYTES[dtype], writable=True)]
-
-
-def _stream_scratch(x: Any) -> Any:
-    """Zeros that no other sum uses at the same time.
-
-    Launches on one stream take turns and each leaves zeros behind, so a stream keeps its array
-    and saves clearing one. A graph may be replayed on any stream, so it gets its own.
-    """
-    gpu = x.get_device()
-    stream = sys.modules["torch"]._C._cuda_getCurrentRawStream(gpu)
-    if stream == PER_THREAD_STREAM or (stream and _is_capturing(gpu)):
-        return zero_floats(x, SCRATCH_FLOATS)
-    if (scratch := _scratch_of_stream.get((gpu, stream))) is None:
-        scratch = _scratch_of_stream.setdefault((gpu, stream), zero_floats(x, SCRATCH_FLOATS))
-    return scratch
-
-
-def _is_capturing(gpu: int) -> bool:
-    cuda = sys.modules["torch"].cuda
-    if cuda.current_device() == gpu:
-        return bool(cuda.is_current_stream_capturing())
-    with cuda.device(gpu):
-        return bool(cuda.is_current_stream_capturing())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from lanewise.devices.interface import Device
 from lanewise.operators.hip import ELEMENT_TYPES, HipFile
 from lanewise.operators.operands import read
+from lanewise.operators.scratch import SCRATCH_FLOATS
 from lanewise.operators.spec import Case, Operator
 from lanewise.operators.sum import fastest
 
@@ -50,5 +51,5 @@ OPERATOR = Operator(
     edge_shapes=((1,), (61,), (16411,)),
     launch_hip=launch_hip,
     fastest=fastest.sum,
-    scratch_floats=(fastest.SCRATCH_FLOATS,),
+    scratch_floats=(SCRATCH_FLOATS,),
 )
