@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lanewise.bench.checking import Trial
 from lanewise.devices.interface import Device
+from lanewise.judging.trials import Trial
 from lanewise.operators.ladder import Rung, ladder
-from lanewise.operators.spec import Operator
+from lanewise.operators.spec import Operator, Peer
 from lanewise.results.bench import Kind
 
 
@@ -28,25 +28,29 @@ class Contender:
     obstacle: str | None = None
 
 
-def contenders(operator: Operator, device: Device, on_gpu: bool) -> list[Contender]:
+def contenders(operator: Operator, device: Device, on_gpu: bool, dtype: str) -> list[Contender]:
     no_triton = None
     if not on_gpu:
         no_triton = "the simulator does not run Triton"
     elif importlib.util.find_spec("triton") is None:
         no_triton = "Triton is not installed"
     rungs = [
-        _from_rung(rung, device, no_triton if rung.language == "triton" else None)
+        _from_rung(
+            rung,
+            device,
+            rung.obstacle(device, dtype) or (no_triton if rung.language == "triton" else None),
+        )
         for rung in ladder(operator)
     ]
     fastest = functools.partial(operator.fastest, simulator=None if on_gpu else device)
     no_gpu = None if on_gpu else "PyTorch's kernels need a GPU"
-    eager = functools.partial(_bound, operator.reference)
-    compiled = functools.partial(_compiled, operator.reference)
     return [
         *rungs,
         Contender(f"lw.ops.{operator.name}", "op", functools.partial(_bound, fastest)),
-        Contender("torch eager", "peer", eager, obstacle=no_gpu),
-        Contender("torch.compile", "peer", compiled, obstacle=no_gpu or no_triton),
+        *(
+            Contender(it.name, "peer", functools.partial(_built, it), obstacle=no_gpu)
+            for it in operator.peers
+        ),
     ]
 
 
@@ -58,7 +62,7 @@ def _from_rung(rung: Rung, device: Device, obstacle: str | None) -> Contender:
         scratch = [out.new_zeros(n, dtype=torch.float32) for n in rung.operator.scratch_floats]
 
         def work() -> Tensor:
-            launch(*trial.inputs, *scratch, out)
+            launch(*trial.inputs, *scratch, out, **trial.keywords)
             return out
 
         return work
@@ -67,10 +71,8 @@ def _from_rung(rung: Rung, device: Device, obstacle: str | None) -> Contender:
 
 
 def _bound(function: Callable[..., Tensor], trial: Trial) -> Callable[[], Tensor]:
-    return functools.partial(function, *trial.inputs)
+    return functools.partial(function, *trial.inputs, **trial.keywords)
 
 
-def _compiled(reference: Callable[..., Tensor], trial: Trial) -> Callable[[], Tensor]:
-    """For this shape alone, which is its best. After a few shapes it would fall back to eager."""
-    torch.compiler.reset()
-    return _bound(torch.compile(reference, dynamic=False, fullgraph=True), trial)
+def _built(peer: Peer, trial: Trial) -> Callable[[], Tensor]:
+    return _bound(peer.build(trial.reference), trial)

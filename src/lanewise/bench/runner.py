@@ -10,12 +10,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from lanewise.bench.checking import INPUTS, Trial, draw_trial
 from lanewise.bench.contenders import Contender, contenders
 from lanewise.devices.gpu import fault
 from lanewise.devices.interface import Device
 from lanewise.devices.selection import DeviceChoice, open_gpu
-from lanewise.measure.clocks import GpuClock, predicted_clock
+from lanewise.judging.trials import Trial, draw_trial
+from lanewise.measure.clocks import GpuClock, ModelClock
 from lanewise.measure.timer import ROUNDS, Clock, Work, time_together
 from lanewise.operators.spec import Case, Operator
 from lanewise.results.bench import CaseResult, Conditions, Row
@@ -31,7 +31,7 @@ class Bench:
     def __init__(self, operator: Operator, choice: DeviceChoice):
         self._operator = operator
         device = self._open_gpu(choice) if choice.kind == "gpu" else self._open_simulator(choice)
-        self._contenders = contenders(operator, device, on_gpu=choice.kind == "gpu")
+        self._device, self._on_gpu = device, choice.kind == "gpu"
 
     def _open_gpu(self, choice: DeviceChoice) -> Device:
         device = open_gpu(choice.index)
@@ -48,7 +48,9 @@ class Bench:
             raise _no_room("the buffer that clears the caches", self._memory) from error
         self._rounds = ROUNDS
         product = device.card.product
-        self.conditions = Conditions(choice.name, product, "measured", "cold", INPUTS, _versions())
+        self.conditions = Conditions(
+            choice.name, product, "measured", "cold", "standard normal", _versions()
+        )
         return device
 
     def _open_simulator(self, choice: DeviceChoice) -> Device:
@@ -57,10 +59,12 @@ class Bench:
         target = load_target(choice.chip)
         device = SimulatedDevice(target, inspects=True)
         self._memory = torch.device("cpu")
-        self._clock = predicted_clock(lambda: device.clock_us)
+        self._clock = ModelClock(lambda: device.clock_us)
         self._rounds = 1  # a prediction does not vary
         product = target.product
-        self.conditions = Conditions(choice.name, product, "predicted", None, INPUTS, _versions())
+        self.conditions = Conditions(
+            choice.name, product, "predicted", None, "standard normal", _versions()
+        )
         return device
 
     def run(self, case: Case, progress: Callable[[str], object] = lambda _: None) -> CaseResult:
@@ -75,14 +79,16 @@ class Bench:
             rows = self._rows(case, progress)
         except torch.OutOfMemoryError as error:
             raise _no_room(what, self._memory) from error
-        return CaseResult(case.shape, case.dtype, bytes_moved, operator.flops(case.shape), rows)
+        return CaseResult(
+            case.shape, case.dtype, bytes_moved, operator.flops(case.shape, **case.keywords), rows
+        )
 
     def _rows(self, case: Case, progress: Callable[[str], object]) -> tuple[Row, ...]:
         edges = [replace(case, shape=shape) for shape in self._operator.edge_shapes]
         trials = [draw_trial(self._operator, each, self._memory) for each in (*edges, case)]
         rows: dict[str, Row] = {}
         works: dict[str, Work] = {}
-        for contender in self._contenders:
+        for contender in contenders(self._operator, self._device, self._on_gpu, case.dtype):
             progress(f"checking {contender.name}")
             rows[contender.name], work = _check(contender, trials)
             if work:

@@ -5,18 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from lanewise.results.timings import Timing
+
 TimeIs = Literal["measured", "predicted"]
 Kind = Literal["hip", "triton", "op", "peer"]
-
-
-@dataclass(frozen=True)
-class Timing:
-    """The median of `samples` times, and the quartiles on either side of it."""
-
-    median_us: float
-    low_us: float
-    high_us: float
-    samples: int
 
 
 @dataclass(frozen=True)

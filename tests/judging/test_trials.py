@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from lanewise.bench.checking import draw_trial
+from lanewise.judging.trials import draw_trial
 from lanewise.operators.spec import Case, load_operator
 from lanewise.results.errors import UnsupportedError
 

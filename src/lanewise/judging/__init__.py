@@ -1,0 +1,1 @@
+"""Problems, the candidates that solve them, and the check of an answer."""
