@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lanewise.analysis.inspector import Builds
+from lanewise.analysis.builds import Builds
 from lanewise.analysis.performance import Profiler
 from lanewise.compiler.options import Options
 from lanewise.compiler.units import load_unit

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from lanewise.analysis.builds import KernelBuilds
 from lanewise.analysis.performance import Profiler
 from lanewise.analysis.races import RaceObserver
 from lanewise.analysis.trace import record_trace
-from lanewise.compiler.device import device_ir
-from lanewise.compiler.resources import kernel_resources
-from lanewise.compiler.units import Unit
-from lanewise.results.errors import UnsupportedError
 from lanewise.results.kernels import LaunchShape, SimulatedLaunch
+from lanewise.results.profiles import Prediction
 from lanewise.results.resources import LaunchResources, Resources
 from lanewise.results.runs import Checks, LaunchRecord
 from lanewise.simulator.execution import Progress
-from lanewise.simulator.machine import Kernel, Machine, Module
+from lanewise.simulator.machine import Kernel, Machine
 from lanewise.targets import Target
 from lanewise.targets.occupancy import occupancy
 
@@ -39,38 +36,6 @@ _EFFORTS: dict[Checks, Literal["quick", "normal", "thorough"]] = {
 }
 
 
-class Builds:
-    """The builds of some linked units. `real` is the one that changes memory and prints."""
-
-    def __init__(self, machine: Machine, units: Sequence[Unit], checked: bool):
-        self._machine, self._units = machine, units
-        self._twins: dict[Kernel, Kernel] = {}
-        self.real = machine.load([device_ir(it, machine.target, checked) for it in units], checked)
-
-    @functools.cached_property
-    def optimised(self) -> Module:
-        if not self.real.checked:
-            return self.real
-        paths = [device_ir(unit, self._machine.target, checked=False) for unit in self._units]
-        return self._machine.load(paths, checked=False, beside=self.real)
-
-    def to_profile(self, kernel: Kernel) -> Kernel:
-        """Its optimised twin, unless the optimiser has brought in something that we lack."""
-        if kernel not in self._twins:
-            twin = self.optimised.kernels.get(kernel.signature.symbol, kernel)
-            try:
-                twin.native  # noqa: B018
-            except UnsupportedError:
-                twin = kernel
-            self._twins[kernel] = twin
-        return self._twins[kernel]
-
-    @functools.cached_property
-    def resources(self) -> dict[str, Resources]:
-        found = (kernel_resources(unit, self._machine.target) for unit in self._units)
-        return {symbol: each for resources in found for symbol, each in resources.items()}
-
-
 @dataclass(frozen=True)
 class Inspected:
     launch: SimulatedLaunch
@@ -85,13 +50,15 @@ class Inspector:
         self.checks = checks
         self.traces = traces
         self._profiler = Profiler(self.machine, _EFFORTS[checks])
+        self._guesser = Profiler(self.machine, "quick")
         self._traced: list[Kernel] = []
         self._events_left: dict[Kernel, int] = {}
-        self._seen: dict[tuple[Kernel, LaunchShape], LaunchResources | None] = {}
+        self._placed: dict[tuple[Kernel, LaunchShape], LaunchResources | None] = {}
+        self._launched: set[tuple[Kernel, LaunchShape]] = set()
 
     def launch(
         self,
-        builds: Builds,
+        builds: KernelBuilds,
         kernel: Kernel,
         shape: LaunchShape,
         arguments: Sequence[bytes],
@@ -99,38 +66,68 @@ class Inspector:
         progress: Progress | None = None,
     ) -> Inspected:
         """Advances the machine's clock by the predicted time."""
-        machine, signature = self.machine, kernel.signature
+        machine = self.machine
         machine.progress = progress
         kernel.native  # noqa: B018  what we lack is told of the source's own build, not a rehearsal's
-        is_first = (kernel, shape) not in self._seen
-        if is_first:
-            compiled = builds.resources.get(signature.symbol)
-            self._seen[kernel, shape] = _placed(compiled, machine.target, shape)
-        resources = self._seen[kernel, shape]
+        is_first = (kernel, shape) not in self._launched
+        self._launched.add((kernel, shape))
+        resources = self._resources(builds, kernel, shape)
         prediction = self._profiler.profile(builds.to_profile(kernel), shape, arguments, resources)
         is_traced = is_first and self._takes_trace(kernel)
         trace = record_trace(machine, kernel, shape, arguments) if is_traced else None
 
         most_events = self._race_budget(kernel, is_first)
         races = RaceObserver() if most_events else None
-        launch = machine.launch(kernel, shape, arguments, cooperative, races, most_events)
+        real = builds.to_run(kernel, arguments)
+        launch = machine.launch(real, shape, arguments, cooperative, races, most_events)
         if races:
             self._events_left[kernel] -= max(races.events, EVENTS_TO_BEGIN)
             launch = replace(launch, findings=(*launch.findings, *races.findings()))
-        machine.clock_us += prediction.time_us
-        record = LaunchRecord(
-            name=signature.name,
-            full_name=signature.full_name,
+        record = self._record(kernel, shape, prediction, resources if is_first else None)
+        host_seconds = launch.host_seconds + prediction.cpu_seconds
+        checked = launch.observed_all
+        return Inspected(
+            launch, replace(record, host_seconds=host_seconds, fully_checked=checked, trace=trace)
+        )
+
+    def predict(
+        self, builds: KernelBuilds, kernel: Kernel, shape: LaunchShape, arguments: Sequence[bytes]
+    ) -> LaunchRecord:
+        """Advances the clock as a launch would, from a few blocks, and changes no memory."""
+        resources = self._resources(builds, kernel, shape)
+        prediction = self._guesser.profile(builds.to_profile(kernel), shape, arguments, resources)
+        return self._record(kernel, shape, prediction, resources)
+
+    def flush_caches(self) -> None:
+        self._profiler.flush_caches()
+        self._guesser.flush_caches()
+
+    def _record(
+        self,
+        kernel: Kernel,
+        shape: LaunchShape,
+        prediction: Prediction,
+        resources: LaunchResources | None,
+    ) -> LaunchRecord:
+        self.machine.clock_us += prediction.time_us
+        return LaunchRecord(
+            name=kernel.signature.name,
+            full_name=kernel.signature.full_name,
             shape=shape,
             time_us=prediction.time_us,
-            host_seconds=launch.host_seconds + prediction.cpu_seconds,
+            host_seconds=prediction.cpu_seconds,
             static_lds_bytes=kernel.static_lds_bytes,
             profile=prediction.profile,
-            resources=resources if is_first else None,
-            fully_checked=launch.observed_all,
-            trace=trace,
+            resources=resources,
         )
-        return Inspected(launch, record)
+
+    def _resources(
+        self, builds: KernelBuilds, kernel: Kernel, shape: LaunchShape
+    ) -> LaunchResources | None:
+        if (kernel, shape) not in self._placed:
+            compiled = builds.resources.get(kernel.signature.symbol)
+            self._placed[kernel, shape] = _placed(compiled, self.machine.target, shape)
+        return self._placed[kernel, shape]
 
     def _takes_trace(self, kernel: Kernel) -> bool:
         is_full = (

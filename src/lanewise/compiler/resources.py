@@ -9,7 +9,7 @@ import contextlib
 import functools
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from lanewise.compiler import cache
@@ -45,6 +45,20 @@ def kernel_resources(unit: Unit, target: Target) -> dict[str, Resources]:
         return dict.fromkeys(read_code(device_ir(unit, target, checked=False)).undefined, unknown)
     except _FAILURES:
         return {}
+
+
+def assembled_resources(
+    assembly: str, sources: Mapping[str, str], target: Target
+) -> dict[str, Resources]:
+    """Of AMD code that another compiler made from those files, which are given by name."""
+
+    def build(folder: Path) -> None:
+        (folder / "device.s").write_text(assembly, encoding="utf-8", errors="replace")
+        (folder / _SOURCES).write_text(json.dumps(sources))
+
+    file = cache.cached("isa", cache.digest(assembly, sources), build) / "device.s"
+    kernels = amd.read_resources(assembly, target)
+    return {symbol: replace(each, listing_file=file) for symbol, each in kernels.items()}
 
 
 def listing(resources: Resources) -> Listing | None:

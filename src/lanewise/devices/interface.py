@@ -12,12 +12,16 @@ from lanewise.results.kernels import LaunchShape, Signature
 
 @dataclass(slots=True, unsafe_hash=True)  # frozen would take four times as long to make
 class Buffer:
-    """The memory behind an array argument: `size_bytes` from its first element to its last."""
+    """The memory behind an array argument: `size_bytes` from its first element to its last.
+
+    The argument points `offset` bytes into it. Only the simulator takes one that is not 0.
+    """
 
     address: int
     size_bytes: int
     on_gpu: bool
     writable: bool = True
+    offset: int = 0
 
 
 class LoadedKernel(Protocol):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lanewise.compiler.inlining import flattened
 from lanewise.results.errors import OutOfMemoryError, UnsupportedError
-from lanewise.results.kernels import LaunchShape, SimulatedLaunch
+from lanewise.results.kernels import LaunchShape, Signature, SimulatedLaunch
 from lanewise.simulator.events import LaunchView, Observer, Rehearsal
 from lanewise.simulator.execution import Execution, Progress
 from lanewise.simulator.faults import Faults
@@ -30,9 +30,17 @@ _LAUNCH_BOUNDS = re.compile(r'"(?:amdgpu-flat-work-group-size"="\d+,|nvvm.maxnti
 
 
 class Module:
-    """`kernels` and `variables` are by symbol."""
+    """`kernels` and `variables` are by symbol. Triton's IR names no parameter: `triton` does."""
 
-    def __init__(self, path: Path, machine: Machine, checked: bool, beside: Module | None):
+    def __init__(
+        self,
+        path: Path,
+        machine: Machine,
+        checked: bool,
+        beside: Module | None = None,
+        triton: Signature | None = None,
+    ):
+        self.triton = triton
         self.key = path.parent.name
         self.target, self.checked = machine.target, checked
         self.code = ir.Module(path.read_text(encoding="utf-8"))
@@ -45,7 +53,7 @@ class Module:
 class Kernel:
     def __init__(self, module: Module, function: Function):
         self.module = module
-        self.signature = module.code.debug.signature(function)
+        self.signature = module.triton or module.code.debug.signature(function)
         self.where = module.code.debug.location(function.debug)
         bounds = _LAUNCH_BOUNDS.search(function.attributes)
         self.max_threads = int(bounds[1]) if bounds else module.target.limits.threads_per_block
@@ -53,10 +61,19 @@ class Kernel:
         self._lds = lds_areas(module.code, function)
         self.static_lds_bytes = static_lds_bytes(self._lds)
 
+    @property
+    def follows_stored_pointers(self) -> bool:
+        """Whether a Triton kernel may reach memory that no argument leads to."""
+        if self.module.triton is None:
+            return False
+        plan = self.native.plan
+        return plan.read_arguments is None or plan.written_arguments is None
+
     @functools.cached_property
     def native(self) -> NativeKernel:
         module, function = self.module, self._function
         plan = KernelPlan(module.target, module.checked, argument_offsets(function), self._lds)
+        plan.is_triton = module.triton is not None
         try:
             return native_kernel(module.code, module.key, function, plan)
         except UnknownSyntaxError as error:
@@ -81,6 +98,17 @@ class Machine:
         """Link the files into one module, which shares the variables of the build `beside` it."""
         return Module(flattened(ir_paths, checked), self, checked, beside)
 
+    def load_triton(self, ir_path: Path, signature: Signature, checked: bool) -> Kernel:
+        return Module(ir_path, self, checked, triton=signature).kernels[signature.symbol]
+
+    def may_read_undefined(self, kernel: Kernel, arguments: Sequence[bytes]) -> bool:
+        if not self.memory.tracks_definedness:
+            return False
+        read = kernel.native.plan.read_arguments
+        addresses = (int.from_bytes(arguments[at], "little") for at in read or ())
+        reached = self.memory.live() if read is None else map(self.memory.nearest, addresses)
+        return any(it and it.shadow_address for it in reached)
+
     def launch(
         self,
         kernel: Kernel,
@@ -94,10 +122,9 @@ class Machine:
         execution, places, started = self._prepare(kernel, shape, arguments, observer, False)
         execution.run(observer, most_events)
         faults = Faults(execution, places, cooperative)
-        if self.memory.tracks_definedness:
-            for start in execution.shadowed_regions():
-                if allocation := self.memory.nearest(start):
-                    self.memory.settle(allocation)
+        for start in execution.shadowed_regions():
+            if allocation := self.memory.nearest(start):
+                self.memory.settle(allocation)
         return SimulatedLaunch(
             findings=faults.findings,
             printed=execution.calls.printed(),

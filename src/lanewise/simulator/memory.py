@@ -27,6 +27,7 @@ Kind = Literal["device", "managed", "pinned", "registered", "array", "variable",
 ARENA = range(0x30 << 40, 0x54 << 40)
 MAX_REMEMBERED_FREES = 100_000
 
+_LENT = ("registered", "array")  # their bytes, and their shadows, are the caller's
 _GRANULE = 1 << 16
 _MAP_FIXED_NOREPLACE = 0x100000
 _HUGE_PAGE = 2 << 20
@@ -135,7 +136,8 @@ class Memory:
                 self._drop_shadow(allocation)
 
     def _drop_shadow(self, allocation: Allocation) -> None:
-        _libc.free(allocation.shadow_address)
+        if allocation.kind not in _LENT:
+            _libc.free(allocation.shadow_address)
         allocation.shadow_address = 0
         self.version += 1
 
@@ -162,7 +164,7 @@ class Memory:
         self._live.remove(allocation)
         self._drop_shadow(allocation)
         allocation.freed = True
-        if kind in ("registered", "array"):
+        if kind in _LENT:
             self._forget(allocation)
             return
         if _is_mapped(kind, size_bytes):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from lanewise.results.errors import InputError
-from lanewise.targets.target import load_target, target_names
+from lanewise.targets.target import Target, load_target, target_names
 
 # An architecture with no model of its own -> the nearest one that has, with waves as wide.
 _RELATIVES = {
@@ -16,6 +16,18 @@ _RELATIVES = {
     r"gfx1200": "gfx1201",
     r"sm_([3-9]\d|1[0-2]\d)": "sm_90",
 }
+
+
+def triton_chip(target: Target) -> tuple[Target, str | None]:
+    """The chip that runs Triton kernels for this one, and what to tell the user if it is another."""
+    if target.vendor == "amd":
+        return load_target(target.name), None
+    other = load_target("gfx1201")  # its waves are as wide as NVIDIA's, and its fp8 is the same
+    note = (
+        f"Triton's code for {target.name} is largely inline PTX, so its kernels are checked on "
+        f"sim:{other.name}; counters and times are that chip's"
+    )
+    return other, note
 
 
 def chips_for(architectures: Sequence[str]) -> list[str]:

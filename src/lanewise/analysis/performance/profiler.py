@@ -91,6 +91,9 @@ class Profiler:
         time_us = profile.time_us if profile else model.time_us(warmth)
         return Prediction(time_us, profile, time.process_time() - started)
 
+    def flush_caches(self) -> None:
+        self._history = History()
+
     def _budget(self, known: _Launches, shape: LaunchShape, is_new: bool) -> sampling.Budget | None:
         """New shapes have the first claim on the account, and may overdraw it by a little."""
         budget, opening = _BUDGETS[self._effort], OPENING_CREDIT[self._effort]

@@ -143,8 +143,8 @@ def _lines(case: Case) -> tuple[LineProfile, ...]:
     )
 
 
-def _roofline(case: Case) -> Roofline:
-    target, speeds, totals = case.target, case.speeds, case.totals
+def roofs(target: Target, speeds: Speeds) -> tuple[dict[Resource, float], dict[Precision, float]]:
+    """The chip's bandwidths in GB/s, and its arithmetic in TFLOP/s."""
     unit, load_store = target.multiprocessor, speeds.load_store
     unit_ghz = unit.count * target.clock_mhz / 1e3
     bandwidth: dict[Resource, float] = {
@@ -160,6 +160,11 @@ def _roofline(case: Case) -> Roofline:
     }
     if speeds.matrix_flops_per_cycle:
         compute["matrix"] = simd_thz * speeds.matrix_flops_per_cycle
+    return bandwidth, compute
+
+
+def _roofline(case: Case) -> Roofline:
+    totals, (bandwidth, compute) = case.totals, roofs(case.target, case.speeds)
     return Roofline(
         flops_per_byte=totals.flops / totals.dram_bytes if totals.dram_bytes else None,
         tflops=totals.flops / case.timing.time_us / 1e6,

@@ -47,7 +47,7 @@ def read_code(path: Path) -> DeviceCode:
     bodies = {name: body for *_, name, body in [*functions, *_VARIABLE.findall(text)]}
     uses = {name: set(re.findall(_NAME, body)) for name, body in bodies.items()}
     kernels = (name for head, name, _ in functions if re.search(r"(amdgpu|ptx)_kernel ", head))
-    files = dict.fromkeys(map(_unescaped, re.findall(r'!DIFile\(filename: "([^"]*)"', text)))
+    files = dict.fromkeys(map(unescaped_name, re.findall(r'!DIFile\(filename: "([^"]*)"', text)))
     return DeviceCode(
         text,
         {kernel: frozenset(declared.intersection(reached(kernel, uses))) for kernel in kernels},
@@ -112,7 +112,7 @@ def assemble(text: str, flags: Iterable[str | Path], optimise: bool) -> str:
     return result.stdout
 
 
-def _unescaped(name: str) -> str:
+def unescaped_name(name: str) -> str:
     raw = re.sub(
         rb"\\(\\|[0-9A-F]{2})",
         lambda code: b"\\" if code[1] == b"\\" else bytes.fromhex(code[1].decode()),

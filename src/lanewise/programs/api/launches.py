@@ -6,7 +6,7 @@ import ctypes
 import functools
 from collections.abc import Sequence
 
-from lanewise.analysis.inspector import Builds
+from lanewise.analysis.builds import Builds
 from lanewise.programs.api import native
 from lanewise.programs.api.codes import ApiError, Code
 from lanewise.programs.api.dispatch import operation

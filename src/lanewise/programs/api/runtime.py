@@ -6,7 +6,8 @@ import itertools
 import threading
 from typing import TypeVar
 
-from lanewise.analysis.inspector import Builds, Inspector
+from lanewise.analysis.builds import Builds
+from lanewise.analysis.inspector import Inspector
 from lanewise.programs import messages
 from lanewise.programs.api import native
 from lanewise.programs.api.codes import ApiError, Code

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-from lanewise.analysis.inspector import Builds
+from lanewise.analysis.builds import Builds
 from lanewise.compiler.units import Unit
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lanewise.analysis.inspector import Builds, Inspected, Inspector
+from lanewise.analysis.builds import Builds
+from lanewise.analysis.inspector import Inspected, Inspector
 from lanewise.compiler.units import Unit
 from lanewise.compiler.vendor.symbols import source_name
 from lanewise.programs.gpu.capture import Capture, Region

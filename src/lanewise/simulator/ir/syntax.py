@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from lanewise.simulator.ir.types import VOID, Type, scalar_of
+from lanewise.simulator.ir.types import VOID, Type, integer, scalar_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Instruction:
 
     `labels` are a branch's targets, or where each operand of a phi comes from. `subject` is the
     type that an alloca holds or a getelementptr steps through. `callee` is empty for a call through
-    a pointer, which is then the last operand, and for inline assembly.
+    a pointer, which is then the last operand, and for inline assembly. An access that has a
+    `condition` is made only by the lanes where it holds, and gives the others zero.
     """
 
     opcode: str
@@ -61,9 +62,37 @@ class Instruction:
     callee: str = ""
     assembly: tuple[str, str] | None = None
     location: int | None = None
+    condition: Value | None = None
 
     def locals(self) -> Iterator[str]:
-        return (operand.name for operand in self.operands if operand.kind == "local")
+        used = (*self.operands, self.condition) if self.condition else self.operands
+        return (operand.name for operand in used if operand.kind == "local")
+
+
+class Maker:
+    """Makes instructions that stand in for another. A Python integer is taken for an i32."""
+
+    def __init__(self, replaced: Instruction, align: int, fresh: Iterator[str]):
+        self.made: list[Instruction] = []
+        self.align = align
+        self._location, self._fresh = replaced.location, fresh
+
+    def add(
+        self,
+        opcode: str,
+        kind: Type,
+        *operands: Value | int,
+        name: str = "",
+        words: tuple[str, ...] = (),
+    ) -> Value:
+        name = "" if opcode == "store" else name or next(self._fresh)
+        values = [
+            Value(integer(32), "number", bits=it % 2**32) if isinstance(it, int) else it
+            for it in operands
+        ]
+        self.made.append(Instruction(opcode, name, kind, values, words, subject=integer(8)))
+        self.made[-1].location, self.made[-1].align = self._location, self.align
+        return Value(kind, "local", name)
 
 
 @dataclass(eq=False)

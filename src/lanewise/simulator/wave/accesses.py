@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lanewise.simulator.ir.syntax import Instruction
-from lanewise.simulator.ir.types import Scalar, Type, Vector, leaves, scalar_of
+from lanewise.simulator.ir.types import LDS_SPACE, Scalar, Type, Vector, leaves, scalar_of
 from lanewise.simulator.wave import numbers, shadows
 from lanewise.simulator.wave.address import Address
 from lanewise.simulator.wave.code import Code, Reg, bits_of
@@ -71,6 +71,7 @@ def store(
     code, checked = wave.code, wave.kernel.checked
     # The passes that cut a struct's copy into pieces leave their mark on the addresses' names.
     is_of_struct = ".sroa" in at.operands[1].name or at.operands[1].name.startswith(".")
+    is_of_struct &= not wave.kernel.is_triton
     escaped = []
     for offset, kind, which in pieces(at.operands[0].type):
         place = address + offset if offset else address
@@ -93,9 +94,10 @@ def store(
         if wave.kernel.polls:  # deadlock is told from slow progress by whether memory changes
             space = shape.access(wave.worker.address, site, True).region["space"]
             wave.worker["changed_memory"] |= space.test("eq", Space.GLOBAL).resized(64)
-        escaped += (
-            [shadows.after_store(wave, site, shape, place, masks, is_of_struct)] if checked else []
-        )
+        if checked:
+            escaped.append(shadows.after_store(wave, site, shape, place, masks, is_of_struct))
+        elif wave.kernel.marks_written and scalar_of(at.operands[1].type).space != LDS_SPACE:
+            shadows.after_defined_store(wave, site, shape, place)
         record_access(wave, number, place, units)
     return functools.reduce(Reg.__and__, escaped) if escaped else code.constant(0)
 

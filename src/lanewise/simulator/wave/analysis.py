@@ -30,9 +30,9 @@ class Analysis:
     def __init__(self, module: Module, function: Function, plan: KernelPlan):
         self.function = function
         self._module = module
-        vendor, fresh = plan.target.vendor, (f".{number}" for number in itertools.count())
+        vendor, fresh = plan.target.vendor, (f". {number}" for number in itertools.count())
         blocks = rewrite.simplified(module.blocks(function), function.arguments, fresh)
-        if not plan.checked:
+        if not plan.checked and not plan.is_triton:  # which has chosen its own widths
             merge_accesses(blocks, vendor, fresh)
         self.flow = Flow(blocks := rewrite.split(blocks, waiting.is_barrier))
         self.polling = waiting.polling_loops(self.flow) if function.is_kernel else set()

@@ -51,7 +51,8 @@ def atomic(wave: Wave, at: Instruction, operands: Sequence[Sequence[Reg]]) -> Lo
         searched = wave.worker["searched"]
         loaded.undefined = shadows.after_load(wave, site, shape, address, strictly=True)
         wave.worker["searched"] = searched
-        shadows.after_store(wave, site, shape, address, [code.constant(0)], False)
+    if wave.kernel.marks_written:
+        shadows.after_defined_store(wave, site, shape, address)
     record_access(wave, number, address, values[-1:])
     return loaded
 

@@ -50,6 +50,8 @@ class Flow:
                 needed_in = each.labels[at] if each.opcode == "phi" else label
                 if operand.kind == "local" and needed_in in self.position:
                     yield operand.name, needed_in, each
+            if each.condition and each.condition.kind == "local":
+                yield each.condition.name, label, each
 
     def loops_around(self, label: str) -> Iterator[Loop]:
         loop = self.innermost[label]

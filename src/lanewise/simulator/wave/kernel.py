@@ -136,6 +136,12 @@ class KernelPlan:
     has_stack: bool = False
     needs_one_schedule: bool = False
     polls: bool = False
+    is_triton: bool = False
+
+    @property
+    def marks_written(self) -> bool:
+        """Whether its stores keep the shadows up to date."""
+        return self.checked or self.is_triton
 
     def until_barrier(self, starts: Sequence[int]) -> set[int]:
         """These basic blocks, and all that a thread can get to from them before a barrier."""

@@ -11,13 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from lanewise.simulator.ir import types
-from lanewise.simulator.ir.syntax import Block, Instruction, Value
+from lanewise.simulator.ir.syntax import Block, Instruction, Maker, Value
 from lanewise.simulator.ir.types import Scalar, Vector
 from lanewise.simulator.wave.accesses import stored_bytes
 from lanewise.simulator.wave.pointers import LinearAddress, address_of, linear_address
 
 MAX_BYTES = 16
-_INDEX = types.integer(32)
 
 
 @dataclass(frozen=True)
@@ -40,24 +39,6 @@ def merge_accesses(blocks: Sequence[Block], vendor: str, fresh: Iterator[str]) -
         block.instructions = [new for old in block.instructions for new in replaced.get(old, [old])]
 
 
-class _Maker:
-    """Makes instructions that stand in for an access."""
-
-    def __init__(self, access: Instruction, align: int, fresh: Iterator[str]):
-        self.made: list[Instruction] = []
-        self._location, self._align, self._fresh = access.location, align, fresh
-
-    def add(self, opcode: str, kind: types.Type, *operands: Value | int, name: str = "") -> Value:
-        name = "" if opcode == "store" else name or next(self._fresh)
-        values = [
-            Value(_INDEX, "number", bits=it % 2**32) if isinstance(it, int) else it
-            for it in operands
-        ]
-        self.made.append(Instruction(opcode, name, kind, values, subject=types.integer(8)))
-        self.made[-1].location, self.made[-1].align = self._location, self._align
-        return Value(kind, "local", name)
-
-
 def _aligned(access: Instruction, fresh: Iterator[str]) -> list[Instruction]:
     """NVIDIA has no unaligned access, so a `struct { int x, y; }` moves in two."""
     if access.opcode not in ("load", "store") or access.words:
@@ -66,7 +47,7 @@ def _aligned(access: Instruction, fresh: Iterator[str]) -> list[Instruction]:
     is_number = isinstance(kind, Scalar | Vector) and not types.scalar_of(kind).is_pointer
     if not is_number or access.align >= min(kind.size, 8) or stored_bytes(kind) != kind.size:
         return [access]
-    maker, pointer = _Maker(access, access.align, fresh), address_of(access)
+    maker, pointer = Maker(access, access.align, fresh), address_of(access)
     whole = Vector(kind.size // unit.size, unit)
     is_load = access.opcode == "load"
     value = Value(whole, "zero") if is_load else maker.add("bitcast", whole, access.operands[0])
@@ -89,7 +70,7 @@ def _groups(block: Block, definitions: Mapping[str, Instruction]) -> Iterator[li
         if not is_access and _only_computes(each):
             continue
         key: tuple[object, ...] = ()
-        if is_access and not {"volatile", "atomic"} & {*each.words}:
+        if is_access and not each.condition and not {"volatile", "atomic"} & {*each.words}:
             address = linear_address(definitions, address_of(each))
             key = (each.opcode, address.is_lds, address.root, address.terms, _moved(each))
         for other in list(open_groups):
@@ -150,7 +131,7 @@ def _merged(
     is_load = run[0].access.opcode == "load"
     anchor = (min if is_load else max)(run, key=lambda member: member.position)
     element, start = types.scalar_of(_moved(anchor.access)), run[0].address.offset
-    whole, maker = Vector(width // element.size, element), _Maker(anchor.access, align, fresh)
+    whole, maker = Vector(width // element.size, element), Maker(anchor.access, align, fresh)
     pointer = address_of(anchor.access)
     pointer = maker.add("getelementptr", pointer.type, pointer, start - anchor.address.offset)
     value = maker.add("load", whole, pointer) if is_load else Value(whole, "zero")

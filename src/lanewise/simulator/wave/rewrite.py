@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from lanewise.simulator.ir import types
 from lanewise.simulator.ir.syntax import Argument, Block, Instruction, Value
+from lanewise.simulator.wave import buffers
 from lanewise.simulator.wave.pointers import reaches
 
 MAX_COPY_PIECES = 64
@@ -31,9 +32,11 @@ def simplified(
     blocks: list[Block], arguments: Sequence[Argument], fresh: Iterator[str]
 ) -> list[Block]:
     """`fresh` gives names that nothing has."""
+    definitions = {each.name: each for block in blocks for each in block.instructions if each.name}
     for block in blocks:
         kept = (_as_fence(each) for each in block.instructions if not _HINT.match(each.callee))
-        block.instructions = [piece for each in kept for piece in _in_pieces(each, fresh)]
+        plain = (it for each in kept for it in buffers.as_plain(each, definitions, fresh))
+        block.instructions = [piece for each in plain for piece in _in_pieces(each, fresh)]
     _undo_round_trips([each for block in blocks for each in block.instructions])
     for argument in arguments:
         if argument.is_copy:

@@ -20,6 +20,7 @@ from lanewise.simulator.wave.state import (
     WORKER,
     Fault,
     Record,
+    Shadow,
     Status,
 )
 
@@ -70,7 +71,9 @@ def _start(
             lds = _wave(worker, block_at, worker["waves"]).address
             code.fill(lds, 0, worker["lds_bytes"])
             if plan.checked:
-                code.fill(lds + worker["own_shadow"], 0, worker["lds_bytes"])
+                # Triton's LDS is the compiler's, which reads padding that it never wrote.
+                fresh = Shadow.DEFINED if plan.is_triton else Shadow.NEVER_WRITTEN
+                code.fill(lds + worker["own_shadow"], fresh, worker["lds_bytes"])
                 block["lds_known_defined"], block["lds_tainted"] = 0, 0
             with code.count(code.constant(0), worker["waves"]) as number:
                 wave = _wave(worker, block_at, number)

@@ -56,6 +56,10 @@ def after_store(
     return escaped.get()
 
 
+def after_defined_store(wave: Wave, site: Reg, shape: Shape, address: Address) -> None:
+    after_store(wave, site, shape, address, [wave.code.constant(0)] * shape.count, False)
+
+
 def after_copy(worker: Record, size: Reg, to: tuple[Reg, Record], source: Reg | None) -> None:
     """`to` is the host's address and its region; `source` is the source's shadow, or 0 for none."""
     code, (place, region) = size.code, to

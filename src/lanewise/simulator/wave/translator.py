@@ -170,12 +170,8 @@ class Translator:
             case "fence":
                 self._fence(at)
                 return []
-            case "load" | "store":
-                everyone, wave.mask = wave.mask, self._within_subscripts(at)
-                result, wave.mask = self._access(at), everyone
-                return result
-            case "atomicrmw" | "cmpxchg":
-                return self._atomic(at)
+            case "load" | "store" | "atomicrmw" | "cmpxchg":
+                return self._where_wanted(at)
             case "phi":
                 operands, result = [], self.values.slot(at).get()
             case "call":
@@ -195,6 +191,21 @@ class Translator:
             site = self.wave.new_site("fence", at)
             record(self.wave.worker, self.code.constant(site), self.wave.mask)
 
+    def _where_wanted(self, at: Instruction) -> Parts:
+        """Make an access with the lanes that its condition and its subscripts let through."""
+        wave, everyone, is_wanted = self.wave, self.wave.mask, None
+        if at.condition:
+            self._use(at, "is part of a mask", at.condition)
+            (is_wanted,) = self.values.get(at.condition, at)
+            wave.mask &= self.code.to_mask(is_wanted)
+        if at.opcode in ("load", "store"):
+            wave.mask = self._within_subscripts(at)
+            result = self._access(at)
+        else:
+            result = self._atomic(at)
+        wave.mask = everyone
+        return [it if it.lanes or not is_wanted else is_wanted.pick(it, 0) for it in result]
+
     def _atomic(self, at: Instruction) -> Parts:
         self._use(at, "is part of an address", at.operands[0])
         self._use(at, "is given to an atomic", *at.operands[1:])
@@ -208,8 +219,9 @@ class Translator:
         """The lanes that may go on to make the access."""
         wave, code, lanes = self.wave, self.code, self.wave.mask
         label = self.flow.order[wave.basic_block - self.first_block]
+        is_as_written = self.plan.checked and not self.plan.is_triton
         for subscript in (
-            inner_subscripts(wave.module, self.flow, label, at) if self.plan.checked else ()
+            inner_subscripts(wave.module, self.flow, label, at) if is_as_written else ()
         ):
             (index,) = self.values.get(subscript.index, at)
             narrow = wave.indexed.get(index, Address(index)).index or index

@@ -1,0 +1,113 @@
+"""Triton's LLVM IR, reworded for the LLVM that we have, which may be older than Triton's."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+
+from lanewise.compiler.isa.ir import unescaped_name
+
+_FORMATS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}
+_LITERAL = r"f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(0x\w+\))|-?\d+\.\d*(?:[eE][-+]?\d+)?"
+_TYPE_OR_LITERAL = re.compile(rf'"[^"]*"|(?<![\w.%@])(?:({"|".join(_FORMATS)})\b|({_LITERAL}))')
+_LINE_WITH_FLOATS = re.compile(r"^[ @].*\b(?:half|b?float|double)\b.*", re.MULTILINE)
+_FILE = re.compile(r'!DIFile\(filename: "([^"]*)", directory: "([^"]*)"')
+_ATTRIBUTES = re.compile(r"^(attributes #\d+ = \{)(.*)\}", re.MULTILINE)
+_KEPT_ATTRIBUTE = re.compile(r'"amdgpu-flat-work-group-size"="[\d,]+"')
+_NEWER_WORDS = re.compile(r" (nofree|nocreateundeforpoison)\b(?=[^\n]*[,)])")
+_ASSERTION = re.compile(r'^(@[\w.]+) = .* c"device assertion failed: ', re.MULTILINE)
+
+
+def readable(text: str, spelled: Callable[[str], str]) -> str:
+    """`spelled` gives the name by which a source file is to be known, from its path."""
+
+    def named(file: re.Match[str]) -> str:
+        path = spelled(path_of(file[0])).encode(errors="surrogateescape")
+        escaped = "".join(
+            f"\\{byte:02X}" if byte in b'"\\\n' or byte > 126 else chr(byte) for byte in path
+        )
+        return f'!DIFile(filename: "{escaped}", directory: ""'
+
+    text = re.sub(r'(?m)^target triple = ".*"', 'target triple = "amdgcn-amd-amdhsa"', text)
+    text = _ATTRIBUTES.sub(
+        lambda it: f"{it[1]} nounwind {' '.join(_KEPT_ATTRIBUTE.findall(it[2]))} }}", text
+    )
+    text = re.sub(r"(?m)^(define|declare) .*", lambda it: _NEWER_WORDS.sub("", it[0]), text)
+    text = _LINE_WITH_FLOATS.sub(lambda line: _with_exact_floats(line[0]), text)
+    return _with_plain_assertions(_FILE.sub(named, text))
+
+
+def path_of(file_record: str) -> str:
+    name, folder = map(unescaped_name, _FILE.findall(file_record)[0])
+    return f"{folder}/{name}" if folder else name
+
+
+def source_paths(text: str) -> list[str]:
+    """Of IR that `readable` has been through."""
+    return list(dict.fromkeys(unescaped_name(name) for name, _ in _FILE.findall(text)))
+
+
+def _with_exact_floats(line: str) -> str:
+    """A literal has the type that was last named before it."""
+    kind = "double"
+
+    def respelled(found: re.Match[str]) -> str:
+        nonlocal kind
+        kind = found[1] or kind
+        return _spelled(float_bits(found[2], kind), kind) if found[2] else found[0]
+
+    return _TYPE_OR_LITERAL.sub(respelled, line)
+
+
+def float_bits(literal: str, kind: str) -> int:
+    """From any way in which LLVM 23 prints a float."""
+    exponent_bits, fraction_bits = _FORMATS[kind]
+    if literal.startswith("f0x"):
+        return int(literal[3:], 16)
+    sign = (literal[0] == "-") << exponent_bits + fraction_bits
+    infinity, quiet = (1 << exponent_bits) - 1 << fraction_bits, 1 << fraction_bits - 1
+    if special := re.fullmatch(r".(inf|qnan|s?nan)(?:\((\w+)\))?", literal):
+        payload = int(special[2] or "0", 16)
+        return sign | infinity | payload | quiet * (special[1] in ("qnan", "nan"))
+    if kind == "bfloat":
+        single = float_bits(literal, "float")
+        return single + 0x7FFF + (single >> 16 & 1) >> 16
+    form = {"half": "<e", "float": "<f", "double": "<d"}[kind]
+    return int.from_bytes(struct.pack(form, float(literal)), "little")
+
+
+def _spelled(bits: int, kind: str) -> str:
+    """LLVM 22 writes a float as the double that equals it."""
+    if kind in ("half", "bfloat"):
+        return f"0x{'H' if kind == 'half' else 'R'}{bits:04X}"
+    if kind == "float" and bits >> 23 & 0xFF == 0xFF:  # converting would change a NaN's payload
+        bits = bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+    elif kind == "float":
+        (number,) = struct.unpack("<f", bits.to_bytes(4, "little"))
+        bits = int.from_bytes(struct.pack("<d", number), "little")
+    return f"0x{bits:016X}"
+
+
+def _with_plain_assertions(text: str) -> str:
+    """A failed `tl.device_assert` prints its message and traps; ours is one call, as in HIP."""
+    messages = _ASSERTION.findall(text)
+    for name in messages:
+        printing = rf"(?:%\w+ = )?(?:tail )?call [^\n@]*@__ockl_printf_append_string_n\([^\n@]*{name},[^\n)]*\)"
+        text = re.sub(printing, f"call void @__lanewise_assert_fail(ptr {name})", text)
+    text = re.sub(
+        r"(?m)^(@[\w.]+ = .* c\")device assertion failed: '(.*)', in .*\\0A\"",
+        _blanked,
+        text,
+    )
+    return text + "\ndeclare void @__lanewise_assert_fail(ptr)\n" * bool(messages)
+
+
+def _blanked(variable: re.Match[str]) -> str:
+    """Zeros stand in for all but the user's own words, so that the array keeps its length."""
+
+    def length(escaped: str) -> int:
+        return len(re.sub(r"\\(\\|..)", ".", escaped))
+
+    removed = length(variable[0]) - length(variable[1] + variable[2]) - 1
+    return variable[1] + variable[2] + "\\00" * removed + '"'

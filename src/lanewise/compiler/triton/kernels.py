@@ -1,0 +1,111 @@
+"""A kernel that Triton has compiled, taken from Triton's own cache."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import linecache
+import re
+from pathlib import Path
+from typing import Any
+
+from lanewise.compiler import cache
+from lanewise.compiler.inlining import flattened
+from lanewise.compiler.resources import assembled_resources
+from lanewise.compiler.triton import ir
+from lanewise.results.errors import UnsupportedError
+from lanewise.results.resources import Resources
+from lanewise.targets import Target
+
+# What `clang.is_library_file` takes for a file that is not the user's.
+_LIBRARY = "<built-in>/triton"
+
+
+class TritonKernel:
+    """`source` and `metadata` are what Triton hands a launcher."""
+
+    def __init__(self, source: Any, metadata: Any, target: Target):
+        from triton.runtime.cache import get_cache_manager
+
+        self.name: str = metadata.name
+        self._source, self._metadata, self._target = source, metadata, target
+        group = get_cache_manager(metadata.hash).get_group(f"{source.name[:150]}.json") or {}
+        self._files = {Path(name).suffix[1:]: Path(path) for name, path in group.items()}
+
+    def text(self, stage: str) -> str:
+        """The output of one of Triton's stages: "ttgir", "llir" or "amdgcn"."""
+        if stage not in self._files:
+            raise UnsupportedError(
+                f"Triton kept no {stage} of {self.name}, and the simulator needs it",
+                fix="unset TRITON_STORE_BINARY_ONLY, and empty Triton's cache",
+            )
+        return self._files[stage].read_text(encoding="utf-8", errors="replace")
+
+    @functools.cached_property
+    def ir_path(self) -> Path:
+        """Its LLVM IR as one function, with the user's names for files."""
+        text = self.text("llir")
+
+        def build(folder: Path) -> None:
+            calls_host = "@printfFormat" in text or "llvm.amdgcn.s.sendmsg" in text
+            readable = ir.readable(self._without_host_calls() if calls_host else text, self.spelled)
+            (path := folder / "device.ll").write_text(readable, encoding="utf-8")
+            if readable.count("\ndefine ") > 1:
+                path.write_bytes(flattened([path], checked=False).read_bytes())
+
+        recipe = cache.folder_digest(Path(__file__).parent, "*.py")
+        return (
+            cache.cached("triton", cache.digest(text, self._own_file, recipe), build) / "device.ll"
+        )
+
+    @functools.cached_property
+    def resources(self) -> Resources:
+        files = ir.source_paths(self.ir_path.read_text(encoding="utf-8"))
+        own = [file for file in files if not file.startswith(_LIBRARY)]
+        assembly = self.text("amdgcn")
+        # The assembly's comments name a file without its folder.
+        for folder, name in re.findall(r'\.file\s+\d+ "(.*)" "(.*)"', assembly):
+            spelled = self.spelled(f"{folder}/{name}")
+            place = rf"(; |@\[ ){re.escape(name)}(?=:\d)"
+            assembly = re.sub(place, lambda it, to=spelled: it[1] + to, assembly)  # type: ignore[misc]
+        sources = {file: "".join(linecache.getlines(file)) for file in own}
+        return assembled_resources(assembly, sources, self._target)[self.name]
+
+    def spelled(self, path: str) -> str:
+        """Triton's cache goes by a kernel's text, so its path there may be that of an old copy."""
+        import triton
+
+        if path == self._cached_path:
+            return self._own_file or path
+        library = str(Path(triton.__file__).parent)
+        return _LIBRARY + path.removeprefix(library) if path.startswith(library + "/") else path
+
+    @functools.cached_property
+    def _own_file(self) -> str | None:
+        function = getattr(getattr(self._source, "fn", None), "fn", None)
+        return function.__code__.co_filename if function else None
+
+    @functools.cached_property
+    def _cached_path(self) -> str | None:
+        unit = re.search(r"!DICompileUnit\(.*?file: (!\d+)", text := self.text("llir"))
+        file = unit and re.search(rf"(?m)^{unit[1]} = .*", text)
+        return ir.path_of(file[0]) if file else None
+
+    def _without_host_calls(self) -> str:
+        """Its last stage again, with the calls that print left as calls.
+
+        AMD's library makes of each a long exchange with a thread of the host.
+        """
+        from triton._C import libtriton
+        from triton.compiler.compiler import make_backend, parse
+
+        metadata = self._metadata._asdict()
+        backend = make_backend(metadata["target"])
+        options = copy.copy(backend.parse_options(metadata))
+        libraries = tuple(it for it in options.extern_libs if it[0] != "ockl")
+        object.__setattr__(options, "extern_libs", libraries)
+        context = libtriton.ir.context()
+        libtriton.ir.load_dialects(context)
+        backend.load_dialects(context)
+        module = parse(str(self._files["ttgir"]), "ttgir", context)
+        return str(backend.make_llir(module, metadata, options))
