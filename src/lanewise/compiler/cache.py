@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from lanewise.results.errors import UnsupportedError
-
-
-def home() -> Path:
-    if chosen := os.environ.get("LANEWISE_HOME"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lanewise"
+from lanewise.targets.home import home as home
 
 
 def digest(*parts: object) -> str:

@@ -8,23 +8,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import math
-import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from lanewise.compiler.cache import home
 from lanewise.operators.chips import Chip
 from lanewise.operators.plans import Plans
 from lanewise.operators.spec import FOLDER
+from lanewise.targets.tuning_files import read_file, tuning_folder, write_file
 
-FORMAT = 1
-MAX_TABLE_BYTES = 16 << 20
 REACH = 1.5  # an entry speaks for sizes that are within this factor of its own
 
 Knobs = dict[str, Any]
@@ -80,52 +75,48 @@ def chosen_by(chooser: Chooser) -> Iterator[None]:
         Plans.forget_all()
 
 
+def offered(call: Callable[[], object]) -> list[Entry]:
+    """Makes the call, and returns an entry for each variant that it chose among, if it did."""
+    offers: list[list[Entry]] = []
+
+    def note(entries: list[Entry]) -> int:
+        offers.append(entries)
+        return 0
+
+    with chosen_by(note):
+        call()
+    return offers[0] if offers else []
+
+
+def forcing(entry: Entry) -> contextlib.AbstractContextManager[None]:
+    return chosen_by(lambda entries: entries.index(entry) if entry in entries else 0)
+
+
 def local_file(operator: str, chip: Chip) -> Path:
-    return home() / "tuning" / str(chip.card) / f"{operator}.json"
+    return tuning_folder() / str(chip.card) / f"{operator}.json"
 
 
 def read_table(file: Path) -> list[Entry]:
-    """Empty if there is none. One that cannot be used is left alone, with a warning."""
-    try:
-        if file.stat().st_size > MAX_TABLE_BYTES:
-            raise ValueError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB")
-        document = json.loads(file.read_bytes())
-        if document["format"] != FORMAT:
-            raise ValueError(f"its format is {document['format']!r}, and ours is {FORMAT}")
-        return [_entry(each) for each in document["entries"]]
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-        why = f"it lacks {error}" if isinstance(error, KeyError) else error
-        message = f"ignoring the tuning table {file}: {why}; `lanewise tune` writes it anew"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return []
+    return read_file(file, _parse) or []
 
 
-def write_table(file: Path, entries: Sequence[Entry], measured_on: str) -> None:
-    """One entry a line. A reader sees the old file or the new one, never a part."""
-    lines = ",\n".join(f"  {json.dumps(asdict(entry))}" for entry in entries)
-    head = f'"format": {FORMAT}, "measured_on": {json.dumps(measured_on)}'
-    replace_file(file, f'{{{head}, "entries": [\n{lines}\n]}}\n')
+def add_to_table(file: Path, entry: Entry, measured_on: str) -> None:
+    """In place of any entry of the same kind and sizes."""
+    entries = {(it.kind, it.sizes): it for it in [*read_table(file), entry]}
+    listed = [asdict(entries[key]) for key in sorted(entries)]
+    write_file(file, {"measured_on": measured_on, "entries": listed}, _parse)
     _tables.cache_clear()
     Plans.forget_all()
 
 
-def replace_file(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(f".{os.getpid()}.draft")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _entry(fields: dict[str, Any]) -> Entry:
-    sizes = tuple(int(size) for size in fields["sizes"])
-    if not all(0 <= size < 2**63 for size in sizes):
-        raise ValueError(f"{list(sizes)} are not sizes")
-    return Entry(str(fields["kind"]), sizes, dict(fields["variant"]))
+def _parse(document: dict[str, Any]) -> list[Entry]:
+    entries = [
+        Entry(str(it["kind"]), tuple(map(int, it["sizes"])), dict(it["variant"]))
+        for it in document["entries"]
+    ]
+    if any(not 0 <= size < 2**63 for entry in entries for size in entry.sizes):
+        raise ValueError("a size is out of range")
+    return entries
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lanewise.results.profiles import Resource
+from lanewise.targets.performance.calibrations import load_calibration
 
 Replacement = Literal["lru", "random"]
 
@@ -143,6 +144,10 @@ class Speeds:
 @functools.cache
 def load_speeds(name: str) -> Speeds:
     facts = _facts(name)
+    if calibration := load_calibration(name):
+        facts = _overlaid(facts, calibration.facts())
+        borrowed = facts.get("borrowed", {}).items()
+        facts["borrowed"] = {part: it for part, it in borrowed if part not in ("dram", "launch")}
     return Speeds(
         caches=tuple(Cache(level, **it) for level, it in facts["caches"].items()),
         load_store=LoadStoreUnit(**facts["load_store"]),
