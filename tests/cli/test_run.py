@@ -25,7 +25,7 @@ def tiny(statement="", comment=""):
 def test_the_program_keeps_its_arguments_and_its_streams():
     ran = run("plain.hip", "--", "--json", "two words", "--", "", stdin="5", cwd=SOURCES)
     assert ran.stdout.splitlines() == [
-        "hello AMD Radeon RX 9070 XT 32",
+        "hello AMD Radeon RX 9070 XT (simulated) 32",
         "[plain][--json][two words][--][]",
         "C 1",
         "launched",
@@ -132,7 +132,7 @@ def test_a_program_that_cannot_run_says_why(tmp_path, text, status, words):
         (["plane.hip"], 2, "did you mean plain.hip"),
         (["plain.hip", "1024"], 2, "arguments go after --"),
         (["plain.hip", "--size=4"], 2, "arguments go after --"),
-        (["script.py"], 3, "not supported"),
+        (["script.py"], 2, "cannot read script.py"),
         (["plain.hip", "--device", "sim:gfx120"], 2, "did you mean sim:gfx1201"),
         (["plain.hip", "--device", "sim:h100", "--offload-arch=gfx942"], 2, "cannot run code"),
         (["plain.hip", "--device", "sim:h100", "-mwavefrontsize64"], 2, "no waves of 64"),

@@ -1,28 +1,33 @@
-"""`lanewise run`: build a HIP or CUDA program, run it, and report on its kernels."""
+"""`lanewise run`: run a HIP or CUDA program or a Python script, and report on its kernels."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import shlex
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lanewise.cli.outputs import SOURCE_SUFFIXES, check_outputs, write_failure, write_json
-from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
+from lanewise.results.errors import InputError, LanewiseError
 
 if TYPE_CHECKING:
     from lanewise.compiler.host import Program
     from lanewise.compiler.options import Options
     from lanewise.compiler.units import Unit
+    from lanewise.devices.selection import DeviceChoice
     from lanewise.results.runs import Checks, RunResult
     from lanewise.targets import Target
 
 SLOW_BUILD_S = 4.0
+SCRIPT_SUFFIXES = (".py", ".PY")
 
 
 def run(
@@ -31,7 +36,7 @@ def run(
         typer.Argument(
             metavar="FILE",
             help="Source files and hipcc's flags (-I, -D, -O, -std, --offload-arch, ...) "
-            "in any order. The program's own arguments go after --.",
+            "in any order; or script.py; or -m pytest. The program's own arguments go after --.",
         ),
     ] = None,
     device: Annotated[
@@ -64,9 +69,14 @@ def run(
             help="With a GPU: also simulate this kernel's first launch, or its Nth.",
         ),
     ] = None,
+    sweeps: Annotated[
+        bool, typer.Option("--sweeps", help="Also predict a script's perf_report benchmarks.")
+    ] = False,
 ) -> None:
-    """Build and run a HIP or CUDA program, on the simulator or on a GPU."""
+    """Run a HIP or CUDA program, or a PyTorch and Triton script, on the simulator or on a GPU."""
     from lanewise.programs.supervisor import InterruptedRunError
+    from lanewise.records import file_hashes, keep
+    from lanewise.report.recording import run_record
     from lanewise.report.run import isa_text, run_text
     from lanewise.report.run_json import run_document
 
@@ -74,8 +84,13 @@ def run(
     try:
         if thorough and no_checks:
             raise InputError("--thorough and --no-checks contradict each other")
+        if timeout is not None and not timeout > 0:
+            raise InputError(f"--timeout must be a positive number of seconds, not {timeout:g}")
         checks: Checks = "none" if no_checks else "thorough" if thorough else "default"
-        result, files = _run(words or [], device, checks, timeout, explain, html_file is not None)
+        request = _Request(device, checks, timeout, explain, html_file is not None, sweeps)
+        job = _job(words or [], request)
+        hashes = file_hashes(job.files)
+        result = job.run()
     except (LanewiseError, KeyboardInterrupt) as cause:
         error = cause if isinstance(cause, LanewiseError) else InterruptedRunError(signal.SIGINT)
         write_failure(json_file, html_file, error)
@@ -88,60 +103,108 @@ def run(
     if html_file is not None:
         from lanewise.report.page import write_page
 
-        write_page(html_file, result, files)
+        write_page(html_file, result, job.files)
         _tell(f"wrote {html_file}")
+    keep(run_record(result, job.subject, hashes, job.arguments), _tell)
     if result.error:
         raise result.error
     raise typer.Exit(result.exit_status)
 
 
-def _run(
-    words: list[str],
-    device: str | None,
-    checks: Checks,
-    timeout_s: float | None,
-    explain: str | None,
-    traces: bool,
-) -> tuple[RunResult, Sequence[str]]:
-    """With the program's source files."""
-    from lanewise.compiler.options import parse_flags
-    from lanewise.devices.selection import choose_device
+@dataclass(frozen=True)
+class _Request:
+    device: str | None
+    checks: Checks
+    timeout_s: float | None
+    explain: str | None
+    traces: bool
+    sweeps: bool
 
-    if timeout_s is not None and not timeout_s > 0:
-        raise InputError(f"--timeout must be a positive number of seconds, not {timeout_s:g}")
+    def choice(self, arch: str | None = None) -> DeviceChoice:
+        from lanewise.devices.selection import choose_device
+
+        choice = choose_device(self.device, default="sim", arch=arch)
+        if self.explain is not None and choice.kind != "gpu":
+            fix = "add --device gpu; or drop --explain, as the simulator explains every kernel"
+            raise InputError("--explain replays a launch from a real GPU", fix=fix)
+        return choice
+
+
+@dataclass(frozen=True)
+class _Job:
+    """`arguments` are the compiler's flags and the program's own."""
+
+    subject: str
+    files: Sequence[str]
+    arguments: Sequence[str]
+    run: Callable[[], RunResult]
+
+
+def _job(words: list[str], request: _Request) -> _Job:
+    from lanewise.compiler.options import parse_flags
+
     # The parser has dropped the "--", but what follows it is still last.
     arguments = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    options, files = parse_flags(words[: len(words) - len(arguments)])
+    words = words[: len(words) - len(arguments)]
+    if words[:1] == ["-m"] or any(word.endswith(SCRIPT_SUFFIXES) for word in words):
+        return _script_job(words, arguments, request)
+    if request.sweeps:
+        raise InputError("--sweeps is for the perf_report benchmarks of a Python script")
+    options, files = parse_flags(words)
     units = _load_units(files, options)
+    flags = [word for word in words if word not in files]
+    run = functools.partial(_run_program, units, options, arguments, request)
+    return _Job(" ".join(files), files, [*flags, *arguments], run)
 
-    choice = choose_device(device, default="sim", arch=options.arch)
-    if choice.kind == "gpu":
-        from lanewise.programs.gpu import run_explained, run_on_gpu
 
-        gpu = choice.index
-        if explain is None:
-            return run_on_gpu(units, arguments, gpu, timeout_s, _tell), files
-        return run_explained(
-            units, arguments, gpu, timeout_s, explain, checks, traces, _tell
-        ), files
-    if explain is not None:
-        fix = "add --device gpu; or drop --explain, as the simulator explains every kernel"
-        raise InputError("--explain replays a launch from a real GPU", fix=fix)
-    target = _target(choice.chip, device is not None and ":" in device, options)
-    return _simulate(units, arguments, target, checks, timeout_s, traces), files
+def _script_job(words: list[str], arguments: list[str], request: _Request) -> _Job:
+    from lanewise.programs.gpu.explain import Wanted
+    from lanewise.programs.scripts.run import Settings, run_script
+    from lanewise.programs.scripts.script import find_module, load_script
+
+    is_module = words[0] == "-m"
+    if words == ["-m"]:
+        raise InputError("-m needs a module's name", fix="lanewise run -m pytest -- tests/")
+    named = words[:2] if is_module else [next(it for it in words if it.endswith(SCRIPT_SUFFIXES))]
+    if others := [it for it in words[is_module:] if it is not named[-1]]:
+        command = shlex.join(["lanewise", "run", *named, "--", *others])
+        fix = f"a script's own arguments go after --: {command}"
+        raise InputError(f"{others[0]} is no option of lanewise run for a script", fix=fix)
+    script = (find_module if is_module else load_script)(named[-1], arguments)
+    choice = request.choice()
+    wanted = None if request.explain is None else Wanted.parse(request.explain)
+    settings = Settings(request.checks, request.traces, request.sweeps, wanted)
+
+    def run() -> RunResult:
+        with _announcing_first_use():
+            return run_script(script, choice, settings, request.timeout_s)
+
+    return _Job(" ".join(named), [] if is_module else named, arguments, run)
+
+
+def _run_program(
+    units: list[Unit], options: Options, arguments: list[str], request: _Request
+) -> RunResult:
+    choice, timeout_s = request.choice(options.arch), request.timeout_s
+    if choice.kind == "sim":
+        target = _target(choice.chip, ":" in (request.device or ""), options)
+        return _simulate(units, arguments, target, request)
+    from lanewise.programs.gpu import run_explained, run_on_gpu
+
+    if request.explain is None:
+        return run_on_gpu(units, arguments, choice.index, timeout_s, _tell)
+    explanation = request.explain, request.checks, request.traces
+    return run_explained(units, arguments, choice.index, timeout_s, *explanation, _tell)
 
 
 def _load_units(files: Sequence[str], options: Options) -> list[Unit]:
     from lanewise.compiler.units import load_unit
 
     if not files:
-        raise InputError("no source file is named", fix="lanewise run prog.hip")
+        raise InputError(
+            "no source file is named", fix="lanewise run prog.hip, or lanewise run script.py"
+        )
     for file in files:
-        if file.endswith(".py"):
-            raise UnsupportedError(
-                f"{file}: running Python scripts is not supported",
-                fix="run it with python; lanewise.compile launches HIP kernels from there",
-            )
         is_source = file.endswith(SOURCE_SUFFIXES)
         if file is not files[0] and not is_source and not os.path.lexists(file):
             raise InputError(f"no such file: {file}", fix="the program's arguments go after --")
@@ -168,22 +231,9 @@ def _target(chip: str, named: bool, options: Options) -> Target:
 
 
 def _simulate(
-    units: list[Unit],
-    arguments: list[str],
-    target: Target,
-    checks: Checks,
-    timeout_s: float | None,
-    traces: bool,
+    units: list[Unit], arguments: list[str], target: Target, request: _Request
 ) -> RunResult:
-    from lanewise.compiler.passes import announcing
     from lanewise.programs.simulated import run_simulated
-
-    told: set[str] = set()
-
-    def tell(step: str) -> None:
-        if step not in told:
-            told.add(step)
-            _tell(step)
 
     def on_built(program: Program) -> None:
         slow_build.cancel()
@@ -191,13 +241,27 @@ def _simulate(
             _say(program.warnings.rstrip())
 
     names = ", ".join(unit.name for unit in units)
-    slow_build = threading.Timer(SLOW_BUILD_S, tell, [f"compiling {names}"])
+    slow_build = threading.Timer(SLOW_BUILD_S, _tell, [f"compiling {names}"])
     slow_build.start()
     try:
-        with announcing(lambda step: tell(f"first use: {step}")):
-            return run_simulated(units, arguments, target, checks, timeout_s, on_built, traces)
+        with _announcing_first_use():
+            return run_simulated(
+                units,
+                arguments,
+                target,
+                request.checks,
+                request.timeout_s,
+                on_built,
+                request.traces,
+            )
     finally:
         slow_build.cancel()
+
+
+def _announcing_first_use() -> contextlib.AbstractContextManager[object]:
+    from lanewise.compiler.passes import announcing
+
+    return announcing(functools.cache(lambda step: _tell(f"first use: {step}")))
 
 
 def _tell(news: str) -> None:

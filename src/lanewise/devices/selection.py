@@ -36,6 +36,15 @@ class DeviceChoice:
         return f"gpu:{self.index}" if self.kind == "gpu" else f"sim:{self.chip}"
 
 
+_stand_in: DeviceChoice | None = None
+
+
+def stand_in_for_gpus(chip: str) -> None:
+    """From now on, this process takes that simulated chip for its GPU, and opens no real one."""
+    global _stand_in
+    _stand_in = DeviceChoice("sim", chip=chip)
+
+
 def choose_device(
     spelling: str | None, default: str = "auto", arch: str | None = None
 ) -> DeviceChoice:
@@ -44,6 +53,8 @@ def choose_device(
     if spelling is None:
         spelling, origin = os.environ.get(VARIABLE) or default, f" (from {VARIABLE})"
     word = spelling.strip().lower()
+    if _stand_in and word in ("auto", "gpu", "gpu:0", "sim"):
+        return _stand_in
     if word == "auto":
         word = "gpu" if _has_working_gpu() else "sim"
     if gpu := re.fullmatch(r"gpu(?::([0-9]{1,6}))?", word):
@@ -77,6 +88,9 @@ def open_gpu(index: int) -> GpuDevice:
 @functools.cache
 def gpu_driver() -> Driver:
     """The driver of the first vendor with a working GPU; torch's vendor is asked first."""
+    if _stand_in:
+        message = f"this run is on {_stand_in.name}, so it opens no GPU"
+        raise UnsupportedError(message, fix="run it with --device gpu")
     vendors = installed.vendors()
     if getattr(sys.modules.get("torch.version"), "hip", None):
         vendors.reverse()

@@ -34,7 +34,7 @@ def main(plan_fd: int) -> None:
     from lanewise.programs.messages import GaveUp, Plan, send
     from lanewise.programs.supervisor import CHANNEL_VARIABLE
 
-    channel = _made_private(int(os.environ[CHANNEL_VARIABLE]))
+    channel = made_private(int(os.environ[CHANNEL_VARIABLE]))
     with os.fdopen(plan_fd, "rb") as file:
         plan: Plan = pickle.load(file)
     try:
@@ -82,7 +82,7 @@ def _undo_what_python_did() -> None:
             _libc.setvbuf(ctypes.c_void_p.in_dll(_libc, name), buffer, mode, size)
 
 
-def _made_private(descriptor: int) -> int:
+def made_private(descriptor: int) -> int:
     moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_FD)
     os.close(descriptor)
     return moved

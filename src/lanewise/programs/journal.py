@@ -1,4 +1,4 @@
-"""The supervisor's record of a simulated run, kept as messages arrive."""
+"""The supervisor's record of a hosted run, kept as messages arrive."""
 
 from __future__ import annotations
 
@@ -10,15 +10,21 @@ from lanewise.programs.host_lines import HostLines
 from lanewise.programs.supervisor import Ending, describe_signal
 from lanewise.results.errors import LanewiseError, UnsupportedError
 from lanewise.results.findings import Finding, Location, causes, collapse
-from lanewise.results.runs import LaunchRecord
+from lanewise.results.kernels import LaunchShape
+from lanewise.results.runs import KernelRun, LaunchRecord
 
 # A loop may repeat one mistake for ever; the list is collapsed whenever it has grown by this much.
 COLLAPSE_EVERY = 10_000
 
 
 class Journal:
-    def __init__(self, lines: HostLines):
+    def __init__(self, lines: HostLines | None = None):
+        """Only a compiled program has `lines`, and sends the addresses that they explain."""
         self.launches: list[LaunchRecord] = []
+        self.notes: list[str] = []
+        self.measured: dict[tuple[str, LaunchShape], KernelRun] = {}
+        self.replayed: messages.Replayed | None = None
+        self.not_explained: LanewiseError | None = None
         self._lines = lines
         self._findings: list[Finding] = []
         self._allocated: dict[int, messages.Allocated] = {}
@@ -33,14 +39,14 @@ class Journal:
         elif line.startswith(b"frames ") and self._crash and not self._crash.frames:
             self._crash = replace(self._crash, frames=tuple(map(int, line.split()[1:])))
         elif message := messages.decode(line):
-            self._note(message)
+            self.add(message)
 
     def error(self, ending: Ending) -> LanewiseError | None:
         """Why Lanewise could not see the program to its end, if it could not."""
         running = self._running
         if self._gave_up:
             error = self._gave_up.error
-            error.where = error.where or self._lines.of(self._gave_up.site)
+            error.where = error.where or self._line(self._gave_up.site)
             return error
         if running and self._crash and self._simulator_crashed():
             return UnsupportedError(
@@ -63,33 +69,44 @@ class Journal:
     def _simulator_crashed(self) -> bool:
         """Its own threads have none of the program's code on their stacks, and are in no call."""
         crash = self._crash
-        return bool(self._running and crash and (crash.api or not self._lines.first(crash.frames)))
+        return bool(self._running and crash and (crash.api or not self._line(*crash.frames)))
 
-    def _note(self, message: messages.Message) -> None:
+    def add(self, message: messages.Message) -> None:
         match message:
             case messages.LaunchBegan():
                 self._running = message
             case messages.LaunchEnded(record, findings):
                 self._running = None
-                self.launches.append(record)
+                self.launches += [record] if record else []
                 for finding in findings:
-                    self._add(finding)
+                    self._keep(finding)
             case messages.Allocated():
                 self._allocated[message.address] = message
             case messages.Freed(address, site):
                 self._freed_at[address] = site
             case messages.HostFinding(finding, site, address):
-                self._add(self._with_history(_at(finding, self._lines.of(site)), address))
+                self._keep(self._with_history(_at(finding, self._line(site)), address))
             case messages.GaveUp():
                 self._gave_up = message
+            case messages.Note(text) if text not in self.notes:
+                self.notes.append(text)
+            case messages.Measured(kernels):
+                self.measured |= {(it.full_name, it.shape): it for it in kernels}
+            case messages.Replayed():
+                self.replayed = message
+            case messages.NotExplained(error):
+                self.not_explained = error
 
-    def _add(self, finding: Finding) -> None:
+    def _line(self, *sites: int) -> Location | None:
+        return self._lines.first(sites) if self._lines else None
+
+    def _keep(self, finding: Finding) -> None:
         self._findings.append(finding)
         if len(self._findings) % COLLAPSE_EVERY == 0:
             self._findings = list(collapse(self._findings))
 
     def _explain(self, crash: Crash) -> Finding:
-        where = self._lines.first(crash.frames)
+        where = self._line(*crash.frames)
         if crash.touched_memory and crash.address is not None and not crash.api:
             for block in self._allocated.values():
                 offset = crash.address - block.address
@@ -106,7 +123,7 @@ class Journal:
             return finding
         sites = {"allocated": block.site, "freed": self._freed_at.get(block.address, 0)}
         for what, site in sites.items():
-            if where := self._lines.of(site):
+            if where := self._line(site):
                 same_file = where.file == finding.file
                 place = f"line {where.line}" if same_file else str(where)
                 finding = replace(

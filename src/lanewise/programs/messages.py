@@ -1,4 +1,4 @@
-"""What the supervisor and the process that hosts a simulated program tell each other.
+"""What the supervisor and the process that hosts a program or a script tell each other.
 
 A `site` is the return address of a runtime call, as an offset in the program's shared object.
 """
@@ -14,7 +14,8 @@ from lanewise.compiler.host import Program
 from lanewise.compiler.units import Unit
 from lanewise.results.errors import LanewiseError
 from lanewise.results.findings import Finding, Location
-from lanewise.results.runs import Checks, LaunchRecord
+from lanewise.results.kernels import LaunchShape
+from lanewise.results.runs import Checks, KernelRun, LaunchRecord
 from lanewise.targets import Target
 
 
@@ -42,7 +43,9 @@ class LaunchBegan:
 
 @dataclass(frozen=True)
 class LaunchEnded:
-    record: LaunchRecord
+    """With no `record` if the launch was refused."""
+
+    record: LaunchRecord | None
     findings: tuple[Finding, ...]
 
 
@@ -74,10 +77,50 @@ class HostFinding:
 @dataclass(frozen=True)
 class GaveUp:
     error: LanewiseError
-    site: int
+    site: int = 0
 
 
-Message = LaunchBegan | LaunchEnded | Allocated | Freed | HostFinding | GaveUp
+@dataclass(frozen=True)
+class Note:
+    """A sentence for the report, about the run as a whole."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Kernels of a script on a GPU. Each replaces what was told before of that kernel and shape."""
+
+    kernels: tuple[KernelRun, ...]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """What the simulated `chip` made of a launch that had that `shape` on the GPU."""
+
+    shape: LaunchShape
+    chip: str
+    record: LaunchRecord
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class NotExplained:
+    error: LanewiseError
+
+
+Message = (
+    LaunchBegan
+    | LaunchEnded
+    | Allocated
+    | Freed
+    | HostFinding
+    | GaveUp
+    | Note
+    | Measured
+    | Replayed
+    | NotExplained
+)
 
 
 def send(channel: int, message: Message) -> None:

@@ -7,7 +7,7 @@ import pickle
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from lanewise.programs.first_use import prepare_observers
 from lanewise.programs.host_lines import HostLines
 from lanewise.programs.journal import Journal
 from lanewise.programs.messages import Plan
-from lanewise.programs.supervisor import supervise
+from lanewise.programs.supervisor import Ending, supervise
 from lanewise.results.findings import Finding
 from lanewise.results.runs import Checks, RunResult, checks_made, kernel_runs
 from lanewise.targets import Target
@@ -44,22 +44,8 @@ def run_simulated(
     plan = Plan(program, dict(enumerate(units, 1)), target, checks, traces, argv)
     journal = Journal(HostLines(program.library, [unit.name for unit in units]))
 
-    with tempfile.TemporaryFile() as file:
-        pickle.dump(plan, file)
-        file.seek(0)
-        # -P: a numpy.py or a random.py in the user's folder must not be taken for the real one.
-        command = [sys.executable, "-P", "-m", "lanewise.programs.child", str(file.fileno())]
-        ending = supervise(
-            sys.executable,
-            command,
-            environment={"LANEWISE_EXECUTABLE": os.path.realpath(argv[0])},
-            timeout_s=timeout_s,
-            on_line=journal.read,
-            pass_fds=[file.fileno()],
-        )
-    if ending.status is None or ending.killed_by:
-        progress.erase_leftovers()
-
+    environment = {"LANEWISE_EXECUTABLE": os.path.realpath(argv[0])}
+    ending = host("lanewise.programs.child", plan, journal, environment, timeout_s)
     error, findings = journal.error(ending), journal.findings(ending)
     if any(unit.language == "cuda" for unit in units):
         findings = tuple(map(_in_cuda_words, findings))
@@ -73,6 +59,31 @@ def run_simulated(
         product=target.product,
         error=error,
     )
+
+
+def host(
+    module: str,
+    plan: object,
+    journal: Journal,
+    environment: Mapping[str, str],
+    timeout_s: float | None,
+) -> Ending:
+    """Run that module of ours on the plan, and keep what it tells in the journal."""
+    with tempfile.TemporaryFile() as file:
+        pickle.dump(plan, file)
+        file.seek(0)
+        # -P: a numpy.py or a random.py in the user's folder must not be taken for the real one.
+        ending = supervise(
+            sys.executable,
+            [sys.executable, "-P", "-m", module, str(file.fileno())],
+            environment=environment,
+            timeout_s=timeout_s,
+            on_line=journal.read,
+            pass_fds=[file.fileno()],
+        )
+    if ending.status is None or ending.killed_by:
+        progress.erase_leftovers()
+    return ending
 
 
 def _in_cuda_words(finding: Finding) -> Finding:

@@ -59,7 +59,8 @@ def shortened(text: str, width: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{ending * (count != 1)}"
 
 
 def figure(value: float) -> str:
@@ -105,11 +106,11 @@ def outcome(result: RunResult) -> str:
     return ", ".join(facts)
 
 
-def sampled_checks(result: RunResult) -> str:
+def sampled_checks(result: RunResult, flag: str = "--thorough") -> str:
     if not result.simulated:
         return "Only the launch that --explain replayed was checked."
     return (
-        "Races were looked for in a sample of the blocks and launches; --thorough covers them all. "
+        f"Races were looked for in a sample of the blocks and launches; {flag} covers them all. "
         "The other checks saw every thread."
     )
 

@@ -25,20 +25,30 @@ SMALL_SHARE = 0.05
 
 
 def run_text(result: RunResult) -> str:
-    findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
-    parts = [str(finding) for finding in findings[:MAX_FINDINGS]]
-    if len(findings) > MAX_FINDINGS:
-        parts.append(f"({len(findings) - MAX_FINDINGS:,} more findings; --json lists them all)")
-    headline = f"lanewise: ran on {phrases.device(result)}: {phrases.outcome(result)}"
-    parts.append("\n".join([headline, *_kernel_table(result), *_caveats(result)]))
+    parts = _findings(result)
+    parts.append("\n".join([_headline(result), *_kernel_table(result), *_caveats(result)]))
     explained = _worth_explaining(result)
     parts += [
         "\n".join(_explanation(kernel, kernel.profile)) for kernel in explained if kernel.profile
     ]
-    notes = dict.fromkeys(note for kernel in explained for note in phrases.kernel_notes(kernel))
-    if notes:
+    parts += [
+        "\n".join([_title(it), *_resources(it, with_remedy=False)]) for it in _only_measured(result)
+    ]
+    of_kernels = (note for kernel in explained for note in phrases.kernel_notes(kernel))
+    if notes := dict.fromkeys([*result.notes, *of_kernels]):
         parts.append("\n".join(_wrapped(note, "note: ") for note in notes))
     return printable("\n\n".join(parts))
+
+
+def summary_text(result: RunResult) -> str:
+    """For a test session, which is about bugs and not about speed."""
+    launches = phrases.counted(sum(it.launches for it in result.kernels), "launch")
+    names = phrases.counted(len({it.name for it in result.kernels}), "kernel")
+    lines = [_headline(result), f"  {launches} of {names}"]
+    if result.checks == "sampled":
+        lines.append(_wrapped(phrases.sampled_checks(result, "--lanewise-thorough"), "  "))
+    lines += [_wrapped(note, "note: ") for note in result.notes]
+    return printable("\n\n".join([*_findings(result), "\n".join(lines)]))
 
 
 def isa_text(result: RunResult) -> str:
@@ -50,6 +60,18 @@ def isa_text(result: RunResult) -> str:
 
 def by_total_time(kernels: Sequence[KernelRun]) -> list[KernelRun]:
     return sorted(kernels, key=_total_us, reverse=True)
+
+
+def _findings(result: RunResult) -> list[str]:
+    findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
+    parts = [str(finding) for finding in findings[:MAX_FINDINGS]]
+    if len(findings) > MAX_FINDINGS:
+        parts.append(f"({len(findings) - MAX_FINDINGS:,} more findings; --json lists them all)")
+    return parts
+
+
+def _headline(result: RunResult) -> str:
+    return f"lanewise: ran on {phrases.device(result)}: {phrases.outcome(result)}"
 
 
 def _total_us(kernel: KernelRun) -> float:
@@ -103,19 +125,35 @@ def _worth_explaining(result: RunResult) -> list[KernelRun]:
     return kernels[: 1 if has_errors else MAX_EXPLAINED]
 
 
-def _explanation(kernel: KernelRun, profile: Profile) -> Iterator[str]:
+def _only_measured(result: RunResult) -> list[KernelRun]:
+    """Those that were not simulated but have known resources, each in its costliest shape."""
+    costliest: dict[str, KernelRun] = {}
+    for kernel in by_total_time([it for it in result.kernels if it.time_is == "measured"]):
+        if kernel.resources and not kernel.profile:
+            costliest.setdefault(kernel.full_name, kernel)
+    return list(costliest.values())[:MAX_KERNEL_ROWS]
+
+
+def _title(kernel: KernelRun) -> str:
     shape = f"<<<{extent(kernel.shape.grid)}, {extent(kernel.shape.block)}>>>"
-    sample = phrases.sampling(kernel)
     title = f"{shortened(kernel.full_name, MAX_NAME_WIDTH)}{shape}: {phrases.times(kernel)}"
-    yield f"{title} ({sample})" if sample else title
-    yield _wrapped(profile.verdict, "  ")
-    yield _labelled("roofline", phrases.place_on_roofline(profile.roofline))
+    sample = phrases.sampling(kernel)
+    return f"{title} ({sample})" if sample else title
+
+
+def _resources(kernel: KernelRun, with_remedy: bool) -> Iterator[str]:
     if needs := phrases.needs(kernel):
         yield _labelled("resources", ", ".join(needs))
     if occupancy := kernel.resources and kernel.resources.occupancy:
-        remedies = occupancy.remedies[:1] if profile.limited_by != "launch" else ()
-        remedy = "".join(f". {it.message}" for it in remedies)
+        remedy = "".join(f". {it.message}" for it in occupancy.remedies[:with_remedy])
         yield _labelled("occupancy", phrases.filling(occupancy) + remedy)
+
+
+def _explanation(kernel: KernelRun, profile: Profile) -> Iterator[str]:
+    yield _title(kernel)
+    yield _wrapped(profile.verdict, "  ")
+    yield _labelled("roofline", phrases.place_on_roofline(profile.roofline))
+    yield from _resources(kernel, with_remedy=profile.limited_by != "launch")
     yield from _costliest_lines(kernel, profile)
     for advice in profile.advice:
         gain = phrases.figure(advice.speedup)

@@ -22,6 +22,7 @@ def run_document(result: RunResult) -> dict[str, object]:
         "checks": result.checks,
         "findings": [asdict(finding) for finding in result.findings],
         "kernels": [kernel_document(kernel) for kernel in result.kernels],
+        "notes": list(result.notes),
         "error": result.error and _error(result.error),
     }
 

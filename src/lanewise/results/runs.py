@@ -66,6 +66,7 @@ class RunResult:
 
     `program_status` is the exit status; 128 + N if signal N ended the program, as in a shell; and
     None if Lanewise stopped it. `error` is why Lanewise could not see the program to its end.
+    `notes` are sentences about the run as a whole.
     """
 
     device: str
@@ -76,6 +77,7 @@ class RunResult:
     kernels: tuple[KernelRun, ...] = ()
     product: str | None = None
     error: LanewiseError | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def exit_status(self) -> int:

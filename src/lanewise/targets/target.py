@@ -64,6 +64,20 @@ class Target:
     multiprocessor: Multiprocessor
     limits: Limits
 
+    @property
+    def simulated_name(self) -> str:
+        """What a program reads as the device's name, so that its output says where it ran."""
+        return f"{self.product} (simulated)"
+
+    @property
+    def registers_per_block(self) -> int:
+        return self.multiprocessor.register_bytes_per_simd * self.multiprocessor.simds // 4
+
+    @property
+    def threads_per_multiprocessor(self) -> int:
+        unit = self.multiprocessor
+        return unit.simds * unit.wave_slots_per_simd * self.wave_sizes[0]
+
     def with_wave_size(self, lanes: int | None) -> Target:
         """The same chip running waves of that width; None keeps the width that it has."""
         if lanes is not None and lanes not in self.wave_sizes:

@@ -25,11 +25,11 @@ INT_MAX = 2**31 - 1
 @functools.cache
 def facts(target: Target) -> dict[str, Fact]:
     unit, limits = target.multiprocessor, target.limits
-    registers = unit.register_bytes_per_simd * unit.simds // 4
+    registers = target.registers_per_block
     return {
         **dict.fromkeys(_FEATURES.split(), 1),
         **(_amd(target) if target.vendor == "amd" else _nvidia(target)),
-        "name": target.product,
+        "name": target.simulated_name,
         "uuid": hashlib.sha256(target.name.encode()).hexdigest()[:16].encode(),
         "pciAddress": "0000:01:00.0",
         "pciBusID": 1,
@@ -43,7 +43,7 @@ def facts(target: Target) -> dict[str, Fact]:
         "maxThreadsPerBlock": limits.threads_per_block,
         "maxThreadsDim": limits.block,
         "maxGridSize": limits.grid,
-        "maxThreadsPerMultiProcessor": unit.simds * unit.wave_slots_per_simd * target.wave_sizes[0],
+        "maxThreadsPerMultiProcessor": target.threads_per_multiprocessor,
         "maxBlocksPerMultiProcessor": unit.max_blocks,
         "regsPerBlock": registers,
         "regsPerMultiprocessor": registers,

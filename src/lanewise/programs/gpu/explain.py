@@ -28,7 +28,7 @@ from lanewise.programs.gpu.run import execute
 from lanewise.programs.supervisor import InterruptedRunError
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 from lanewise.results.findings import Finding, causes
-from lanewise.results.runs import Checks, RunResult, kernel_runs
+from lanewise.results.runs import Checks, KernelRun, LaunchRecord, RunResult, kernel_runs
 from lanewise.targets import Target, load_target
 from lanewise.targets.stand_ins import chips_for
 
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from lanewise.programs.gpu.replay import Replayer
 
 MAX_LISTED = 20
+# Errors that make an answer wrong, but do not stop a GPU.
+_SILENT = ("race", "uninitialized", "barrier-divergence", "inactive-lane")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def run_explained(
     except LanewiseError as cause:
         tell(f"{wanted.name} will be timed, but cannot be explained: {cause.message}")
         result, _ = execute(executable, units, arguments, gpu, timeout_s)
-        return replace(result, error=result.error or _not_launched(wanted, result) or cause)
+        return replace(result, error=result.error or not_launched(wanted, result) or cause)
 
     sizes = _parameter_bytes(executable, wanted, replayer)
     with os.fdopen(os.memfd_create("lanewise-capture"), "r+b") as file:
@@ -93,7 +95,7 @@ def run_explained(
         return result
     try:
         if (capture := read_capture(log, memory)) is None:
-            raise _not_launched(wanted, result) or _out_of_sight(wanted)
+            raise not_launched(wanted, result) or _out_of_sight(wanted)
         return explained(result, capture, replayer, gpu.card, wanted.number, timeout_s)
     except LanewiseError as error:
         return replace(result, error=error)
@@ -121,26 +123,40 @@ def explained(
     if not any(it.kind in ("gpu-fault", "crash") for it in result.findings):
         _require_whole(found, name)
 
-    (simulated,) = kernel_runs([inspected.record], "predicted")
+    target, checks = replayer.target, replayer.checks
+    return with_replay(result, measured, inspected.record, found, checks, number, card, target)
+
+
+def with_replay(
+    result: RunResult,
+    measured: KernelRun,
+    record: LaunchRecord,
+    found: Sequence[Finding],
+    checks: Checks,
+    number: int,
+    card: Card,
+    target: Target,
+) -> RunResult:
+    """`record` and `found` are of the `measured` kernel's launch `number`, replayed on `target`."""
+    (simulated,) = kernel_runs([record], "predicted")
     profile = simulated.profile and replace(
         simulated.profile,
-        notes=(*_notes(name, number, card, replayer.target), *simulated.profile.notes),
+        notes=(*_notes(measured.name, number, card, target), *simulated.profile.notes),
     )
     both = replace(
-        simulated,
-        name=measured.name,
-        full_name=measured.full_name,
-        launches=measured.launches,
-        time_us=measured.time_us,
-        time_is="measured",
-        lds_bytes=measured.lds_bytes,
+        measured,
+        host_seconds=simulated.host_seconds,
+        observed_launches=simulated.observed_launches,
         profile=profile,
+        resources=measured.resources or simulated.resources,
+        trace=simulated.trace,
     )
     # The simulator's line says more than the GPU's error code.
-    told = [it for it in result.findings if not (it.kind == "gpu-fault" and inspected.launch.fault)]
+    is_explained = any(it.severity == "error" and it.kind not in _SILENT for it in found)
+    told = [it for it in result.findings if not (it.kind == "gpu-fault" and is_explained)]
     return replace(
         result,
-        checks="none" if replayer.checks == "none" else "sampled",
+        checks="none" if checks == "none" else "sampled",
         findings=(*causes(found), *told),
         kernels=tuple(both if it is measured else it for it in result.kernels),
     )
@@ -181,7 +197,7 @@ def _parameter_bytes(executable: Path, wanted: Wanted, replayer: Replayer) -> di
     }
 
 
-def _not_launched(wanted: Wanted, result: RunResult) -> InputError | None:
+def not_launched(wanted: Wanted, result: RunResult) -> InputError | None:
     count = sum(it.launches for it in result.kernels if wanted.matches(it.full_name))
     if count == 0:
         launched = _listed(it.full_name for it in result.kernels)
@@ -212,11 +228,13 @@ def _require_whole(found: Iterable[Finding], name: SourceName) -> None:
             )
 
 
-def _notes(name: SourceName, number: int, card: Card, target: Target) -> list[str]:
+def _notes(name: str, number: int, card: Card, target: Target) -> list[str]:
     is_modelled = chip_model(card.product, card.arch)
     relative = "" if is_modelled else f", the nearest relative of {card.product} that has a model"
+    if target.vendor != card.vendor:
+        relative = ", as compiled for that chip, because Triton is simulated only on AMD's"
     return [
-        f"Launch {number:,} of {name.name} was captured, and replayed on sim:{target.name}"
+        f"Launch {number:,} of {name} was captured, and replayed on sim:{target.name}"
         f"{relative}. Its time was measured on the GPU; all else here is the simulator's.",
         "A capture does not say which global memory was ever written, "
         "so uses of uninitialised global memory are not found.",

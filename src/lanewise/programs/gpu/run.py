@@ -52,7 +52,7 @@ def execute(
             environment={
                 "LANEWISE_LAUNCH_LOG": str(log.fileno()),
                 "LANEWISE_EXECUTABLE": os.path.realpath(own_name),
-                **_put_first(gpu),
+                **put_first(gpu),
                 **(environment or {}),
             },
             timeout_s=timeout_s,
@@ -74,7 +74,7 @@ def execute(
     return result, text
 
 
-def _put_first(gpu: GpuDevice) -> dict[str, str]:
+def put_first(gpu: GpuDevice) -> dict[str, str]:
     """Makes the chosen GPU the program's device 0. The others stay visible."""
     if gpu.index == 0:
         return {}

@@ -1,0 +1,144 @@
+"""A pytest session on the simulator: an error finding fails the test that caused it."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from lanewise.devices.selection import choose_device
+from lanewise.programs.journal import Journal
+from lanewise.programs.messages import LaunchEnded, Message
+from lanewise.programs.scripts.failures import missing_library
+from lanewise.programs.scripts.run import Settings, simulated_result
+from lanewise.programs.scripts.simulation import Simulation
+from lanewise.programs.supervisor import Ending
+from lanewise.report.phrases import printable
+from lanewise.report.run import summary_text
+from lanewise.results.errors import LanewiseError, UnsupportedError
+from lanewise.results.findings import Finding, causes
+
+NAME = "lanewise-session"
+KEY = "lanewise"  # in what xdist's workers and their controller send each other
+
+Wrapper = Generator[None, object, object]
+
+
+def start(config: pytest.Config, device: str | None, thorough: bool) -> None:
+    """Under `lanewise run`, the simulation has begun already, and that gives the report."""
+    if config.pluginmanager.has_plugin(NAME):
+        return
+    simulation, journal = Simulation.current, None
+    try:
+        if simulation is None:
+            chip, settings = _asked_for(config, device, thorough)
+            if chip is None:
+                return
+            journal = Journal()
+            simulation = Simulation(chip, settings, journal.add)
+            simulation.begin()
+    except LanewiseError as error:
+        raise pytest.UsageError(f"--lanewise: {error}") from None
+    config.pluginmanager.register(Session(simulation, journal), NAME)
+
+
+def _asked_for(
+    config: pytest.Config, device: str | None, thorough: bool
+) -> tuple[str | None, Settings]:
+    """With no chip, the tests are to have the real GPU."""
+    if given := getattr(config, "workerinput", {}).get(KEY):
+        return pickle.loads(given)  # type: ignore[no-any-return]
+    choice = choose_device(device)
+    return choice.chip or None, Settings("thorough" if thorough else "default")
+
+
+class Session:
+    def __init__(self, simulation: Simulation, journal: Journal | None):
+        self._simulation, self._journal = simulation, journal
+        self._messages: list[Message] = []
+        self._findings: list[Finding] = []
+        self._outside_tests: list[Finding] = []
+        simulation.listeners.append(self._hear)
+
+    def _hear(self, message: Message) -> None:
+        self._messages.append(message)
+        if isinstance(message, LaunchEnded):
+            self._findings += message.findings
+
+    def pytest_report_header(self) -> str:
+        target = self._simulation.target
+        return f"lanewise: the GPU is sim:{target.name} (simulated {target.product})"
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
+        error = call.excinfo.value if call.excinfo else None
+        if lack := error and missing_library(error.__cause__ or error):
+            pytest.exit(f"lanewise: {lack}", lack.exit_status)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
+        self._outside_tests += self._findings
+        return (yield from self._checked(item, "setup"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Wrapper:
+        return (yield from self._checked(item, "call"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Wrapper:
+        return (yield from self._checked(item, "teardown"))
+
+    def _checked(self, item: pytest.Item, phase: str) -> Wrapper:
+        """A test that has failed by itself keeps its failure, with the findings beneath it."""
+        self._findings.clear()
+        try:
+            outcome = yield
+        except UnsupportedError as error:
+            raise pytest.fail.Exception(printable(f"lanewise: {error}"), pytrace=False) from None
+        except BaseException:
+            if self._findings:
+                item.add_report_section(phase, "by lanewise", _told(self._findings))
+            raise
+        finally:
+            found, self._findings = self._findings, []
+        if _has_error(found):
+            pytest.fail(_told(found), pytrace=False)
+        return outcome
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """An error while a module was being imported has no test to fail."""
+        self._outside_tests += self._findings
+        if hasattr(session.config, "workeroutput"):
+            session.config.workeroutput[KEY] = pickle.dumps((self._messages, self._outside_tests))
+        if _has_error(self._outside_tests) and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._journal:
+            simulation = self._simulation
+            result = simulated_result(
+                self._journal, Ending(0), simulation.target, simulation.checks
+            )
+            terminalreporter.section("lanewise")
+            terminalreporter.line(summary_text(result))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[KEY] = pickle.dumps((self._simulation.chip, self._simulation.settings))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if sent := getattr(node, "workeroutput", {}).get(KEY):
+            messages, outside_tests = pickle.loads(sent)
+            for message in messages:
+                self._simulation.listeners[0](message)
+            self._outside_tests += outside_tests
+
+
+def _has_error(findings: list[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def _told(findings: list[Finding]) -> str:
+    return printable("\n\n".join(map(str, causes(findings))))
