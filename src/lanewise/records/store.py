@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 import sqlite3
 import sys
 import time
@@ -45,6 +46,10 @@ def default_path() -> Path:
     return Path(data, "lanewise", FILE_NAME)
 
 
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
 class Store:
     """Holds no connection between calls, so it is safe in threads and across a fork."""
 
@@ -69,6 +74,18 @@ class Store:
         except (TypeError, ValueError) as error:
             raise database.damaged(self.path, f"run {run_id} is unreadable") from error
 
+    def find(self, spelling: str) -> StoredRun:
+        """By its id, or as `last`; `last~N` is N runs before that."""
+        if re.fullmatch(r"[0-9]{1,30}", spelling):
+            return self.load(int(spelling))
+        if not (last := re.fullmatch(r"last(?:~([0-9]{1,9}))?", spelling)):
+            fix = "give an id from `lanewise runs list`; or last, last~1 and so on; or a file"
+            raise InputError(f"there is no run or file called {spelling!r}", fix=fix)
+        wanted = int(last[1] or 0) + 1
+        if len(newest := self.list(wanted)) < wanted:
+            raise InputError(f"there is no run {spelling}: the store holds {len(newest):,}")
+        return self.load(newest[-1].id)
+
     def list(
         self, limit: int | None = None, kind: str | None = None, containing: str | None = None
     ) -> Sequence[Listed]:
@@ -86,8 +103,14 @@ class Store:
 
 def insert(connection: sqlite3.Connection, record: Record, created: str | None = None) -> int:
     """Within a transaction that `database.writing` has begun."""
-    created = created or time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    run = [created, record.kind, record.subject, record.device, record.product, record.outcome]
+    run = [
+        created or now(),
+        record.kind,
+        record.subject,
+        record.device,
+        record.product,
+        record.outcome,
+    ]
     (run_id,) = _insert(connection, "runs", _RUN_COLUMNS, [[_text(it) for it in run]])
     details = map(_json, [record.sources, record.versions, record.method, record.notes])
     document = None if record.document is None else _json(record.document)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lanewise.results.runs import TimeIs
+from lanewise.results.timings import Speed
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Measurement:
     launches: int | None = None
     correct: bool | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    def figure(self, name: str) -> float | None:
+        """One of the `details`, if it is a number."""
+        value = self.details.get(name)
+        return value if isinstance(value, int | float) else None
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,39 @@ class Record:
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`created` is UTC, in ISO 8601."""
+    """`created` is UTC, in ISO 8601. A run that is read from an exported file has no `id` here."""
 
-    id: int
+    id: int | None
     created: str
     record: Record
+
+
+@dataclass(frozen=True)
+class Change:
+    """One measurement in two runs. `speed` is None, with a `reason`, if the times do not compare.
+
+    `speedup` is the earlier time over the later, and `interval` its confidence interval.
+    """
+
+    before: Measurement | None
+    after: Measurement | None
+    speed: Speed | None = None
+    speedup: float | None = None
+    interval: tuple[float, float] | None = None
+    is_regression: bool = False
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class RunComparison:
+    """`warnings` name the conditions that differ. `margin` is the least change that counts."""
+
+    before: StoredRun
+    after: StoredRun
+    changes: tuple[Change, ...]
+    warnings: tuple[str, ...]
+    margin: float
+
+    @property
+    def regressions(self) -> int:
+        return sum(change.is_regression for change in self.changes)

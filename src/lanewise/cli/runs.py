@@ -1,0 +1,205 @@
+"""`lanewise runs`: list, show, compare, export and import the runs that are kept."""
+
+from __future__ import annotations
+
+import enum
+import json
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lanewise.cli.documents import (
+    STANDARD_OUTPUT,
+    JsonFile,
+    check_destination,
+    present,
+    tell,
+    write,
+)
+from lanewise.results.errors import InputError
+
+if TYPE_CHECKING:
+    from lanewise.records.store import Store
+    from lanewise.results.records import StoredRun
+
+ROWS_ON_A_TERMINAL = 20
+
+runs = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="List, show, compare and export earlier runs, and import profilers' files.",
+)
+
+_WHICH = "A run's id; last, last~1 and so on; or a file that `runs import` would read."
+Run = Annotated[str, typer.Argument(metavar="ID", help=_WHICH)]
+
+
+class Format(enum.StrEnum):
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    MD = "md"
+
+
+@runs.command("list")
+def list_runs(
+    search: Annotated[
+        str | None, typer.Argument(help="Only runs with this text in their subject or device.")
+    ] = None,
+    kind: Annotated[str | None, typer.Option(help="Only runs of this verb, such as bench.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, help=f"At most so many. [default: {ROWS_ON_A_TERMINAL} on a terminal]"),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every run.")] = False,
+    json_file: JsonFile = None,
+) -> None:
+    """List the runs, newest first."""
+    from lanewise.report.stored.listing import list_json, list_text
+
+    store = _store(json_file)
+    is_page = limit is None and not everything and json_file is None and sys.stdout.isatty()
+    found = store.list(ROWS_ON_A_TERMINAL + 1 if is_page else limit, kind, search)
+
+    def text() -> str:
+        if not found:
+            return f"no run {'matches' if kind or search else 'is kept yet'} in {store.path}"
+        if is_page and len(found) > ROWS_ON_A_TERMINAL:
+            return list_text(found[:-1]) + "\n(there are more; --all lists them)"
+        return list_text(found)
+
+    present(text, json_file, lambda: list_json(found))
+
+
+@runs.command()
+def show(
+    run: Run,
+    everything: Annotated[bool, typer.Option("--all", help="Every row and counter.")] = False,
+    json_file: JsonFile = None,
+) -> None:
+    """Show a run: its conditions, times and counters."""
+    from lanewise.report.stored.run import show_text
+
+    found = _find(_store(json_file, run), run)
+    present(lambda: show_text(found, everything), json_file, lambda: _exported_json(found))
+
+
+@runs.command()
+def compare(
+    before: Annotated[str, typer.Argument(metavar="A", help=_WHICH)],
+    after: Annotated[str, typer.Argument(metavar="B", help="The later run, likewise.")],
+    fail_on_regression: Annotated[
+        bool,
+        typer.Option("--fail-on-regression", help="Exit with 1 if B is slower, or newly wrong."),
+    ] = False,
+    threshold: Annotated[
+        str, typer.Option(metavar="PERCENT", help="The least change that counts.")
+    ] = "2%",
+    json_file: JsonFile = None,
+) -> None:
+    """Say what is faster or slower in B than in A, and which conditions differ."""
+    from lanewise.measure.regressions import compare_runs
+    from lanewise.report.stored.comparison import comparison_json, comparison_text
+
+    if not (percent := re.fullmatch(r"\s*([0-9]{1,6}(?:\.[0-9]*)?|\.[0-9]+)\s*%?", threshold)):
+        raise InputError(f"--threshold takes a percentage, such as 5, not {threshold!r}")
+    store = _store(json_file, before, after)
+    found = compare_runs(_find(store, before), _find(store, after), float(percent[1]) / 100)
+    present(
+        lambda: comparison_text(found),
+        json_file,
+        lambda: json.dumps(comparison_json(found), indent=1),
+    )
+    if fail_on_regression and found.regressions:
+        raise typer.Exit(1)
+    if fail_on_regression and not any(change.speed for change in found.changes):
+        raise InputError("the two runs have no time in common, so nothing was checked")
+
+
+@runs.command()
+def export(
+    run: Run,
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="[default: by the file's ending, else json]"
+        ),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="[default: standard output]"),
+    ] = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Write a run as JSON, whole; or its table as CSV or Markdown."""
+    from lanewise.report.stored.exports import to_csv, to_markdown
+
+    store = _store(json_file, run)
+    check_destination(output, store.path, run)
+    found = _find(store, run)
+    if json_file is not None:
+        write(json_file, _exported_json(found) + "\n")
+    if json_file is None or output or form not in (None, Format.JSON):
+        match form or Path(output or "").suffix.lower().removeprefix("."):
+            case Format.CSV:
+                text = to_csv(found)
+            case Format.MARKDOWN | Format.MD:
+                text = to_markdown(found)
+            case _:
+                text = _exported_json(found) + "\n"
+        write(output or STANDARD_OUTPUT, text)
+
+
+@runs.command("import")
+def import_file(
+    file: Annotated[
+        str,
+        typer.Argument(
+            help="From rocprofv3, rocprof or ncu --csv; a log of RESULT lines; or an exported run."
+        ),
+    ],
+    json_file: JsonFile = None,
+) -> None:
+    """Keep a profiler's file as a run, and say which kernels take the time."""
+    from lanewise.measure.profilers.files import read_run
+    from lanewise.records.database import StoreError
+    from lanewise.report.stored.run import import_json, import_text
+
+    store = _store(json_file, file)
+    run, failure = read_run(Path(file)), None
+    try:
+        run = replace(run, id=store.save(run.record, run.created))
+    except StoreError as error:
+        failure = error
+    present(lambda: import_text(run), json_file, lambda: json.dumps(import_json(run), indent=1))
+    for note in run.record.notes:
+        tell(f"note: {note}")
+    if failure:
+        raise StoreError(f"this run was not kept: {failure.message}", fix=failure.fix)
+
+
+def _store(destination: str | None, *inputs: str) -> Store:
+    from lanewise.records.store import Store
+
+    store = Store()
+    check_destination(destination, store.path, *inputs)
+    return store
+
+
+def _find(store: Store, spelling: str) -> StoredRun:
+    if re.fullmatch(r"[0-9]+|last(~[0-9]+)?", spelling) or not os.path.lexists(spelling):
+        return store.find(spelling)
+    from lanewise.measure.profilers.files import read_run
+
+    return read_run(Path(spelling))
+
+
+def _exported_json(run: StoredRun) -> str:
+    from lanewise.records.exchange import to_document
+
+    return json.dumps(to_document(run), indent=1)

@@ -1,0 +1,1 @@
+"""The files that profilers write, read as people really have them."""

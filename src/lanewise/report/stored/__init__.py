@@ -1,0 +1,1 @@
+"""Stored runs as terminal text, JSON, CSV and Markdown."""
