@@ -27,16 +27,20 @@ MOST_KERNELS = 24
 MOST_TEXT = 1000
 
 
-def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
-    """`files` are the program's own. Whatever is left out to make it fit, the page says."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ASSETS),
+def templates(folder: Path) -> jinja2.Environment:
+    """In them, the user's text stays text."""
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: phrases.printable(value) if type(value) is str else value,
     )
+
+
+def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
+    """`files` are the program's own. Whatever is left out to make it fit, the page says."""
     kernels = _chosen(result)
     findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
     names = list(files) or list(dict.fromkeys(kernel.name for kernel in kernels))
@@ -55,7 +59,7 @@ def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
         "style": _asset("page.css"),
         "script": "\n".join(_asset(f"{name}.js") for name in SCRIPTS),
     }
-    template = environment.get_template("page.html")
+    template = templates(ASSETS).get_template("page.html")
     share = 1.0
     while True:
         allowance = Allowance.of(share, len(kernels))
