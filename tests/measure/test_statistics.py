@@ -35,4 +35,4 @@ def test_processes_that_disagree_settle_nothing():
     assert pool_comparisons([quick, quick, level]).speed == "inconclusive"
     pooled = pool_timings([summarize([10] * 50), summarize([10] * 50), summarize([12] * 9)])
     assert (pooled.median_us, pooled.interval_us, pooled.samples) == (10, (10, 12), 109)
-    assert (pooled.process_medians_us, pooled.drift) == ((10, 10, 12), None)
+    assert ([it.median_us for it in pooled.processes], pooled.drift) == ([10, 10, 12], None)

@@ -115,8 +115,10 @@ def test_going_first_is_no_advantage():
 
 def test_a_prediction_is_how_far_the_work_moved_the_clock():
     launches_us = [100.0]
-    clock = ModelClock(lambda: sum(launches_us))
-    assert clock.read([lambda: launches_us.extend([4.0, 2.5])]) == [Reading(6.5)]
+    for flush, launches in [(lambda: None, 3), (None, 7)]:
+        clock = ModelClock(lambda: sum(launches_us), flush)
+        assert clock.read([lambda: launches_us.extend([4.0, 2.5])]) == [Reading(6.5)]
+        assert len(launches_us) == launches
 
 
 def test_the_host_clock_counts_waiting():

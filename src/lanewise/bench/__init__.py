@@ -1,1 +1,1 @@
-"""An operator's ladder, checked and then timed beside the peers."""
+"""A problem's ladder or candidates, checked and then timed beside the peers."""

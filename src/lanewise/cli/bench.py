@@ -1,88 +1,200 @@
-"""`lanewise bench`: check an operator's ladder, then time it beside PyTorch."""
+"""`lanewise bench`: check a ladder or the user's candidates, then time them beside PyTorch."""
 
 from __future__ import annotations
 
 import json
+import math
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from lanewise.results.errors import InputError
+from lanewise.cli.outputs import check_outputs, write_json
+from lanewise.results.errors import InputError, LanewiseError
 
 if TYPE_CHECKING:
-    from rich.status import Status
+    from lanewise.bench.measuring import News
+    from lanewise.results.bench import BenchResult, CaseResult, Conditions
 
 STANDARD_OUTPUT = "-"
+MOST_RUNS = 100_000
+
+
+class Scope(StrEnum):
+    DEVICE = "device"
+    HOST = "host"
+    END_TO_END = "end-to-end"
+
+
+class Cache(StrEnum):
+    COLD = "cold"
+    WARM = "warm"
+
+
+def _words(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=f"{help} Repeatable.")
+
+
+def _count(least: int, most: int, help: str) -> Any:
+    return typer.Option(min=least, max=most, metavar="N", help=help)
 
 
 def bench(
-    operator: Annotated[str, typer.Argument(help="The operator, such as add or sum.")],
+    problem: Annotated[
+        str,
+        typer.Argument(
+            help="An operator, such as softmax; a KernelBench file; or a GPU MODE task."
+        ),
+    ],
+    candidates: Annotated[
+        list[str] | None,
+        typer.Argument(help="Your Triton or PyTorch files, or HIP files that define solve."),
+    ] = None,
     device: Annotated[
         str | None,
         typer.Option(help="auto, gpu, gpu:N, sim or sim:CHIP. [default: LANEWISE_DEVICE or auto]"),
     ] = None,
     shape: Annotated[
-        list[str] | None,
-        typer.Option(help="A shape, such as 1000003 or 2^24. May be given more than once."),
+        list[str] | None, _words("SIZES", "Such as 1000003, 4096,2^10 or the range 2^10..2^24.")
     ] = None,
-    dtype: Annotated[
-        list[str] | None,
-        typer.Option(help="float32, float16 or bfloat16. May be given more than once."),
+    dtype: Annotated[list[str] | None, _words("TYPE", "float32, float16 or bfloat16.")] = None,
+    settings: Annotated[
+        list[str] | None, _words("NAME=V,...", "Sweep a problem's size or option.", "--set")
     ] = None,
+    sample: Annotated[int, _count(0, 1000, "Draw so many shapes that real models use.")] = 0,
+    seed: Annotated[int, _count(0, 2**32, "For the inputs and the sample.")] = 0,
+    only: Annotated[
+        list[str] | None, _words("ROW", "Of the ladder, only these, such as ops, triton or hip/03.")
+    ] = None,
+    skip: Annotated[list[str] | None, _words("ROW", "Leave these out, such as compile.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="ROW", help="Compare with this row, not the best peer.")
+    ] = None,
+    scope: Annotated[Scope, typer.Option(help="What a time includes.")] = Scope.DEVICE,
+    cache: Annotated[Cache, typer.Option(help="The caches before each sample.")] = Cache.COLD,
+    warmup: Annotated[int | None, _count(0, MOST_RUNS, "Untimed runs. [default: up to 5]")] = None,
+    repeat: Annotated[int | None, _count(1, MOST_RUNS, "Timed runs. [default: up to 100]")] = None,
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long each row's timed runs may take.")
+    ] = 0.2,
+    processes: Annotated[int | None, _count(1, 100, "Repeat it all in fresh processes.")] = None,
+    cpu: Annotated[bool, typer.Option(help="Time PyTorch on the CPU too.")] = True,
+    counters: Annotated[bool, typer.Option(help="Count what explains each rung's step.")] = True,
+    measure_peaks: Annotated[
+        bool, typer.Option("--measure-peaks", help="Measure the GPU's peaks again.")
+    ] = False,
+    lines: Annotated[
+        bool, typer.Option("--lines", help="Print ENV and RESULT lines; the tables go to stderr.")
+    ] = False,
     json_file: Annotated[
         str | None,
         typer.Option("--json", metavar="FILE", help="Write JSON there; - is standard output."),
     ] = None,
+    html_file: Annotated[
+        str | None,
+        typer.Option("--html", metavar="FILE", help="Draw the ladder, the sweep and the roofline."),
+    ] = None,
 ) -> None:
-    """Check an operator's ladder of kernels, then time it beside PyTorch."""
-    from lanewise.bench.request import parse_request
-    from lanewise.report.bench import case_table, heading, to_json
-    from lanewise.results.bench import BenchResult
+    """Check an operator's ladder or your own kernels, then time them beside PyTorch."""
+    from lanewise.bench.processes import run_request
+    from lanewise.bench.request import Request, Sweep
+    from lanewise.measure.timer import Counts
 
-    if json_file is not None and json_file != STANDARD_OUTPUT:
-        _check_writable(Path(json_file))
-    request = parse_request(operator, device, shape or [], dtype or [])
-
-    from lanewise.bench.runner import Bench  # imports torch, which the request has found
-
-    runner = Bench(request.operator, request.device)
-    text = sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout
-    print(heading(operator, runner.conditions), file=text, flush=True)
-    cases = []
-    for case in request.cases:
-        with _status_line() as status:
-            cases.append(runner.run(case, progress=status.update))
-        print(f"\n{case_table(cases[-1], runner.conditions.time_is)}", file=text, flush=True)
-
-    result = BenchResult(operator, runner.conditions, tuple(cases))
-    if json_file is not None:
-        _write(json_file, json.dumps(to_json(result), indent=1) + "\n")
-    if result.has_wrong_answer:
+    prints_json = json_file == STANDARD_OUTPUT
+    if prints_json and lines:
+        raise InputError("--json - and --lines both want standard output", fix="give --json a file")
+    if not 0 < budget < math.inf:
+        raise InputError(f"--budget {budget} is not a positive number of seconds")
+    check_outputs(None if prints_json else json_file, html_file)
+    request = Request(
+        problem,
+        tuple(candidates or ()),
+        device,
+        Sweep(tuple(shape or ()), tuple(dtype or ()), tuple(settings or ()), sample),
+        only=tuple(only or ()),
+        skip=tuple(skip or ()),
+        baseline=baseline,
+        scope=scope.value,
+        cold=cache is Cache.COLD,
+        counts=Counts(warmup, repeat, budget * 1e6),
+        processes=processes,
+        cpu=cpu,
+        counters=counters,
+        measure_peaks=measure_peaks,
+        seed=seed,
+    )
+    printer = _Printer(sys.stderr if prints_json or lines else sys.stdout, lines)
+    try:
+        with printer.status:
+            run_request(request, printer.hear)
+    except (LanewiseError, KeyboardInterrupt) as error:
+        if printer.cases:
+            why = f"it stopped before its end: {str(error) or 'interrupted'}"
+            _deliver(printer.result(why), json_file, html_file)
+        raise
+    _deliver(printer.result(), json_file, html_file)
+    if printer.result().wrong_rows:
         raise typer.Exit(1)
 
 
-def _status_line() -> Status:
-    """Shows only on a terminal."""
-    from rich.console import Console
+class _Printer:
+    """Prints each case as it is finished. Its status line shows only on a terminal."""
 
-    return Console(stderr=True).status("drawing inputs")
+    def __init__(self, tables: TextIO, lines: bool):
+        from rich.console import Console
+
+        self.status = Console(stderr=True).status("starting")
+        self.cases: list[CaseResult] = []
+        self._conditions: Conditions | None = None
+        self._tables, self._lines = tables, lines
+
+    def hear(self, news: News) -> None:
+        from rich.text import Text
+
+        from lanewise.report.bench import lines, text
+        from lanewise.results.bench import Conditions
+
+        if isinstance(news, str):
+            self.status.update(Text(news))
+        elif isinstance(news, Conditions):
+            self._conditions = news
+            self._print(text.heading(news), [lines.env_line(news)])
+        elif conditions := self._conditions:
+            self.cases.append(news)
+            table = text.case_table(news, conditions)
+            self._print(f"\n{table}", list(lines.result_lines(news, conditions)))
+
+    def result(self, *notes: str) -> BenchResult:
+        from lanewise.results.bench import BenchResult
+
+        assert self._conditions
+        return BenchResult(self._conditions, tuple(self.cases), notes)
+
+    def _print(self, table: str, lines: list[str]) -> None:
+        self.status.stop()
+        print(table, file=self._tables, flush=True)
+        for line in lines if self._lines else []:
+            print(line, flush=True)
+        self.status.start()
 
 
-def _check_writable(file: Path) -> None:
-    """Better now than after a minute of measuring."""
-    if file.is_dir():
-        raise InputError(f"cannot write {file}: it is a folder", fix="give --json a file's name")
-    if not file.parent.is_dir():
-        raise InputError(f"cannot write {file}: there is no folder {file.parent}")
+def _deliver(result: BenchResult, json_file: str | None, html_file: str | None) -> None:
+    from lanewise.records import keep
+    from lanewise.report.bench.document import to_json, to_record
+
+    run_id = keep(to_record(result), _tell)
+    if run_id is not None:
+        _tell(f"kept as run {run_id}")
+    if json_file == STANDARD_OUTPUT:
+        print(json.dumps(to_json(result, run_id), indent=1))
+    elif json_file is not None:
+        write_json(json_file, to_json(result, run_id))
+    if html_file is not None:
+        from lanewise.report.bench.page import write_page
+
+        write_page(html_file, result)
 
 
-def _write(file: str, text: str) -> None:
-    if file == STANDARD_OUTPUT:
-        sys.stdout.write(text)
-        return
-    try:
-        Path(file).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from error
+def _tell(message: str) -> None:
+    print(f"lanewise: {message}", file=sys.stderr)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from lanewise.operators.spec import Case, Operator
 from lanewise.results.errors import UnsupportedError
+
+T = TypeVar("T")
 
 MAX_DRAWS = 8
 
@@ -59,18 +61,26 @@ class Trial:
     """One draw of a case. `reference` takes the inputs and the `keywords`.
 
     `parameters` are a model's weights, and `sizes` the numbers that a `solve` may ask for by name.
-    `construct` makes a candidate's model as the reference's was made.
+    A candidate's file starts with the globals in `namespace`, and `construct` makes its model, on
+    a device, as the reference's was made. With `writes_inputs`, the reference changes its inputs.
     """
 
+    case: Case
     inputs: tuple[Any, ...]
     answers: tuple[Answer, ...]
     reference: Callable[..., Any]
     bytes_moved: int
     flops: int | None
-    keywords: Mapping[str, Any] = field(default_factory=dict)
     sizes: Mapping[str, int | float] = field(default_factory=dict)
     parameters: tuple[Tensor, ...] = ()
-    construct: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
+    namespace: Mapping[str, Any] | None = None
+    construct: Callable[[Callable[..., Any], torch.device], Callable[..., Any]] | None = None
+    writes_inputs: bool = False
+    takes_options: bool = True
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return self.case.keywords if self.takes_options else {}
 
     @property
     def truth(self) -> Tensor:
@@ -102,12 +112,12 @@ def draw_trial(operator: Operator, case: Case, device: torch.device, seed: int =
     for _ in range(MAX_DRAWS):
         inputs = operator.draw_inputs(case, generator)
         trial = Trial(
+            case,
             inputs,
             (Answer(*operator.answer(case, inputs), dtype),),
             operator.reference,
             bytes_moved=operator.elements_moved(case.shape) * dtype.itemsize,
             flops=operator.flops(case.shape, **case.keywords),
-            keywords=case.keywords,
             sizes=dict(zip(operator.dimensions, case.shape, strict=True)),
         )
         if not trial.passes_zeros:
@@ -120,6 +130,31 @@ def draw_trial(operator: Operator, case: Case, device: torch.device, seed: int =
 
 def tensors_in(value: object) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(value) if isinstance(leaf, Tensor)]
+
+
+def copied(value: T, device: torch.device | None = None) -> T:
+    """With a copy of each tensor in it."""
+    copy: T = tree_map_only(Tensor, lambda it: it.to(device or it.device, copy=True), value)
+    return copy
+
+
+def bytes_in(value: object) -> int:
+    return sum(it.nbytes for it in tensors_in(value))
+
+
+def first_changed(before: object, after: object) -> int | None:
+    """The place of the first tensor that differs from its copy."""
+    for at, (old, new) in enumerate(zip(tensors_in(before), tensors_in(after), strict=True)):
+        new = new.to(old.device)
+        if old.shape != new.shape or not ((old == new) | (old.isnan() & new.isnan())).all():
+            return at
+    return None
+
+
+def dtype_name(tensors: list[Tensor]) -> str:
+    """Of the first that holds floating-point numbers, or else of the first."""
+    dtypes = sorted((it.dtype for it in tensors), key=lambda it: not it.is_floating_point)
+    return str(dtypes[0]).removeprefix("torch.")
 
 
 def poison(tensor: Tensor) -> Tensor:

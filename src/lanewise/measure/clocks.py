@@ -179,17 +179,20 @@ class HostClock(Clock):
 
 
 class ModelClock(Clock):
-    """Predictions. `now_us` reads a simulated device's clock, which each launch moves on."""
+    """Predictions. `now_us` reads a simulated device's clock, which each launch moves on.
 
-    method = Method("device", "model", None)
+    With no `flush` to empty its caches, they are warmed.
+    """
 
-    def __init__(self, now_us: Callable[[], float]):
-        self._now_us = now_us
+    def __init__(self, now_us: Callable[[], float], flush: Callable[[], object] | None):
+        self._now_us, self._flush = now_us, flush
+        self.method = Method("device", "model", "cold" if flush else "warm")
 
     def read(self, works: Sequence[Work]) -> list[Reading]:
         return list(map(self._sample, works))
 
     def _sample(self, work: Work) -> Reading:
+        (self._flush or work)()
         before_us = self._now_us()
         work()
         return Reading(self._now_us() - before_us)

@@ -78,7 +78,7 @@ def pool_timings(timings: Sequence[Timing]) -> Timing:
         drift=max((it.drift for it in timings if it.drift), key=abs, default=None),
         clock_mhz=statistics.median(clocks) if clocks else None,
         throttled=statistics.fmean(throttled) if throttled else None,
-        process_medians_us=tuple(it.median_us for it in timings),
+        processes=tuple(timings),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import random
 import statistics
@@ -21,6 +22,7 @@ WARMUP = 5
 MIN_SAMPLES = 3
 BUDGET_US = 200_000  # for each piece of work: a naive rung can take half a second a launch
 PAIRS = (20, 40, 100, 240)  # a comparison takes each batch in turn, until it has an answer
+FEWEST_PAIRS = 8  # fewer give no interval
 THROTTLED_BELOW = 0.9  # of the GPU's top clock
 
 
@@ -62,6 +64,7 @@ class Entrant:
         output, self._output = self._output, None
         return self._fault_in(output)
 
+    @functools.cached_property
     def first_fault(self) -> str | None:
         """Of two runs, since timing repeats the work on whatever the run before left behind."""
         for _ in range(2):
@@ -82,13 +85,12 @@ class Outcome:
 
 def measure(entrants: Sequence[Entrant], clock: Clock, counts: Counts) -> list[Outcome]:
     """The second check is of what the last timed run gave."""
-    faults = {it: it.first_fault() for it in entrants}
-    right = [it for it in entrants if not faults[it]]
+    right = [it for it in entrants if not it.first_fault]
     timings = dict(zip(right, _take_turns(right, clock, counts, ROUNDS), strict=True))
 
     def outcome(entrant: Entrant) -> Outcome:
-        if faults[entrant]:
-            return Outcome(fault=faults[entrant], failed="before")
+        if entrant.first_fault:
+            return Outcome(fault=entrant.first_fault, failed="before")
         fault = entrant.latest_fault()
         return Outcome(fault=fault, failed="after") if fault else Outcome(timings[entrant])
 
@@ -108,7 +110,8 @@ def compare(baseline: Work, candidate: Work, clock: Clock, counts: Counts) -> Co
     pair_us = sum(_warm_up(sides, clock, counts))
     baseline_us: list[float] = []
     candidate_us: list[float] = []
-    for pairs in [counts.repeat] if counts.repeat else PAIRS:
+    first_pairs = min(PAIRS[0], max(FEWEST_PAIRS, 2 * _affordable(pair_us, counts)))
+    for pairs in [counts.repeat] if counts.repeat else (first_pairs, *PAIRS[1:]):
         order = [side for pair in range(pairs) for side in ((0, 1), (1, 0))[pair % 2]]
         for side, reading in zip(order, clock.read([sides[it] for it in order]), strict=True):
             (baseline_us, candidate_us)[side].append(reading.time_us)

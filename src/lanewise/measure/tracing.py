@@ -6,6 +6,7 @@ profiler drives the tracer: CUPTI on NVIDIA, and roctracer on AMD.
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -54,9 +55,12 @@ class TraceClock(Clock):
         with torch.cuda.device(self._index):
             return between_marks(trace(marked), len(works))
 
-    def uses_other_streams(self, works: Sequence[Work]) -> bool:
-        """Asked together with work on the current stream, it is True if any piece leaves that."""
-        return len({it.stream for each in self.activities(works) for it in each}) > 1
+    def sees_other_streams(self, works: Sequence[Work]) -> bool:
+        """Whether any of the work runs elsewhere than on the current stream."""
+        import torch
+
+        ours = functools.partial(torch.ones, 1, device=f"cuda:{self._index}")
+        return len({it.stream for each in self.activities([ours, *works]) for it in each}) > 1
 
 
 def trace(action: Callable[[], object]) -> list[Activity]:

@@ -25,6 +25,7 @@ class Timing:
 
     `clock_mhz` is the GPU's median clock, and `throttled` the share of samples that it was slow
     for. `drift` is how far the last third of the samples lies from the first, where that is clear.
+    One that pools several `processes` has the timing of each.
     """
 
     samples_us: tuple[float, ...]
@@ -37,7 +38,7 @@ class Timing:
     drift: float | None = None
     clock_mhz: float | None = None
     throttled: float | None = None
-    process_medians_us: tuple[float, ...] | None = None
+    processes: tuple[Timing, ...] = ()
 
     @property
     def samples(self) -> int:

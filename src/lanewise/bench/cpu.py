@@ -1,0 +1,56 @@
+"""The reference on the CPU, to show what the GPU is worth, where that would not take too long."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from dataclasses import replace
+
+import torch
+
+from lanewise.bench.contenders import bound
+from lanewise.judging.entrants import enter
+from lanewise.judging.problems import host_memory_bytes
+from lanewise.judging.python_files import headline
+from lanewise.judging.trials import Trial
+from lanewise.measure.clocks import HostClock
+from lanewise.measure.timer import Counts, Work, measure
+from lanewise.results.bench import Row
+
+CPU = torch.device("cpu")
+BYTES_PER_US = 2000  # a laptop's, with fresh pages to fault in
+PROBE_SIDE = 256
+COPIES_IN_MEMORY = 8
+
+
+def cpu_row(trial: Trial, counts: Counts, longest_us: float) -> Row:
+    row = Row(f"torch CPU, {torch.get_num_threads()} threads", "cpu", "torch")
+    if trial.bytes_moved * COPIES_IN_MEMORY > host_memory_bytes():
+        return replace(row, reason="the host has too little memory")
+    try:
+        expected_us = trial.bytes_moved / BYTES_PER_US
+        if trial.flops and trial.flops > 8 * trial.bytes_moved:
+            expected_us += trial.flops / _flops_per_us(trial.case.dtype)
+        if expected_us > longest_us:
+            return replace(row, reason=too_slow(expected_us))
+        (outcome,) = measure([enter(_on_cpu, trial, CPU)], HostClock(None), counts)
+    except Exception as error:  # the CPU lacks some operators and types, and may lack the memory
+        return replace(row, reason=headline(error))
+    return replace(row, correct=not outcome.fault, reason=outcome.fault, timing=outcome.timing)
+
+
+def too_slow(expected_us: float) -> str:
+    return f"one run would take about {expected_us / 1e6:.2g} s; raise --budget to wait for it"
+
+
+def _on_cpu(trial: Trial) -> Work:
+    model = trial.reference
+    return bound(
+        copy.deepcopy(model).to(CPU) if isinstance(model, torch.nn.Module) else model, trial
+    )
+
+
+@functools.cache
+def _flops_per_us(dtype: str) -> float:
+    a = torch.ones(PROBE_SIDE, PROBE_SIDE, dtype=getattr(torch, dtype))
+    return 2 * PROBE_SIDE**3 / min(it.time_us for it in HostClock(None).read([lambda: a @ a] * 3))

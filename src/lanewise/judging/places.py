@@ -1,0 +1,131 @@
+"""Where a problem is run and timed: on a GPU, or on the simulator."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from lanewise.compiler.units import Unit
+from lanewise.devices.interface import Device
+from lanewise.devices.selection import DeviceChoice, open_gpu
+from lanewise.judging import native
+from lanewise.measure import conditions, peaks
+from lanewise.measure.clocks import GpuClock, HostClock, ModelClock
+from lanewise.measure.timer import Clock
+from lanewise.results.errors import UnsupportedError
+from lanewise.results.peaks import Peaks
+from lanewise.results.timings import Scope
+from lanewise.targets import load_target
+
+
+class Place(ABC):
+    """Trials are drawn in `memory`, and a user's Python gets its tensors in `python_memory`."""
+
+    device: Device
+    product: str
+    gpu: int | None = None
+    memory: torch.device
+    python_memory: torch.device
+    clock: Clock
+    cache_bytes: int
+
+    @property
+    def triton_obstacle(self) -> str | None:
+        return None if importlib.util.find_spec("triton") else "Triton is not installed"
+
+    @abstractmethod
+    def peaks(self, afresh: bool) -> Peaks: ...
+
+    @abstractmethod
+    def native_call(
+        self, unit: Unit, given: list[Tensor], outputs: list[Tensor], numbers: Sequence[float]
+    ) -> native.Call: ...
+
+    def running_triton(self) -> contextlib.AbstractContextManager[object]:
+        """Inside, Triton kernels run here, on tensors in `memory`."""
+        return contextlib.nullcontext()
+
+
+def open_place(choice: DeviceChoice, scope: Scope, cold: bool, hosts_python: bool) -> Place:
+    """With `hosts_python`, torch takes a simulated chip for its GPU until this process ends."""
+    if choice.kind == "gpu":
+        return GpuPlace(choice.index, scope, cold)
+    if scope != "device":
+        raise UnsupportedError(
+            f"--scope {scope} needs a GPU: the simulator predicts only the device's time"
+        )
+    return SimulatedPlace(choice.chip, cold, hosts_python)
+
+
+class GpuPlace(Place):
+    gpu: int
+
+    def __init__(self, index: int, scope: Scope, cold: bool):
+        self.device = device = open_gpu(index)
+        self.gpu, self.product, self._card = index, device.card.product, device.card
+        if not torch.cuda.is_available():
+            raise UnsupportedError(
+                f"torch {torch.__version__} cannot use {device.name} ({self.product})",
+                fix="see what `lanewise doctor` says, or pass --device sim",
+            )
+        self.memory = self.python_memory = torch.device("cuda", index)
+        torch.cuda.set_device(self.memory)  # Triton launches on the current device
+        self.clock = (
+            GpuClock(index, cold=cold)
+            if scope == "device"
+            else HostClock(index, cold=cold, scope=scope)
+        )
+        self.cache_bytes = conditions.largest_cache_bytes(index)
+
+    def peaks(self, afresh: bool) -> Peaks:
+        return peaks.measured_peaks(self.gpu, afresh)
+
+    def native_call(
+        self, unit: Unit, given: list[Tensor], outputs: list[Tensor], numbers: Sequence[float]
+    ) -> native.Call:
+        return native.call_on_gpu(unit, self._card, [*given, *outputs], numbers)
+
+
+class SimulatedPlace(Place):
+    def __init__(self, chip: str, cold: bool, hosts_python: bool = False):
+        from lanewise.devices.sim import SimulatedDevice
+
+        self._target, self._cold = load_target(chip), cold
+        self.device = self._simulator = SimulatedDevice(self._target, inspects=True)
+        self.product = self._target.product
+        self.memory = self.python_memory = torch.device("cpu")
+        self._programs_us = 0.0
+        self.clock = ModelClock(self._now_us, self._simulator.flush_caches if cold else None)
+        self.cache_bytes = conditions.modelled_cache_bytes(chip)
+
+    @property
+    def triton_obstacle(self) -> str | None:
+        if self._target.vendor != "amd":
+            return "Triton is simulated only on AMD's chips"
+        return super().triton_obstacle
+
+    def peaks(self, afresh: bool) -> Peaks:
+        return peaks.modelled_peaks(self._target)
+
+    def native_call(
+        self, unit: Unit, given: list[Tensor], outputs: list[Tensor], numbers: Sequence[float]
+    ) -> native.Call:
+        def call() -> None:
+            self._programs_us += native.run_on_simulator(
+                unit, self._target, self._cold, given, outputs, numbers
+            )
+
+        return call
+
+    def running_triton(self) -> contextlib.AbstractContextManager[object]:
+        from lanewise.devices.triton import simulating
+
+        return simulating(self._simulator)
+
+    def _now_us(self) -> float:
+        return self._simulator.clock_us + self._programs_us

@@ -1,0 +1,109 @@
+"""The convention of `solve`: arrays in order, and numbers by name.
+
+The arrays are the inputs, then a model's parameters, then the outputs.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from lanewise.compiler.units import Unit
+from lanewise.judging.problems import defaults_of
+from lanewise.judging.trials import Trial, counted, tensors_in
+from lanewise.results.errors import InputError
+
+_COUNT = re.compile(r"n|size|count|len(gth)?|total|numel|n(um)?_?elem(ent)?s", re.IGNORECASE)
+_QUALIFIERS = re.compile(r"\b(const|volatile|__restrict(__)?|std)\b|::|=.*", re.DOTALL)
+_ELEMENTS = {
+    "float32": "float",
+    "float64": "double",
+    "float16": "half __half _Float16",
+    "bfloat16": "__hip_bfloat16 hip_bfloat16 __nv_bfloat16 nv_bfloat16 __bf16",
+    "int32": "int int32_t",
+    "int64": "long int64_t",
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`element` is the last word of its type."""
+
+    name: str
+    is_array: bool
+    element: str = ""
+
+    @property
+    def is_stream(self) -> bool:
+        return self.element.endswith("Stream_t")
+
+
+def declared_parameters(unit: Unit) -> list[Parameter]:
+    text = re.sub(r"//.*|/\*[\s\S]*?\*/", " ", unit.text)
+    found = re.search(r"(__global__[^;{}]*?)?\bsolve\s*\(([^()]*)\)[\w\s]*\{", text)
+    if not found or found[1]:
+        raise InputError(
+            f"{unit.name} has no host function called solve",
+            fix='add one that launches the kernel: extern "C" void solve(inputs, output, sizes)',
+        )
+    parameters = []
+    for declaration in filter(str.strip, found[2].split(",")):
+        words = re.findall(r"[A-Za-z_]\w*", re.sub(r"\[.*", "", _QUALIFIERS.sub(" ", declaration)))
+        is_array = "*" in declaration or "[" in declaration
+        element, name = [*words, "", ""][:2] if len(words) < 2 else words[-2:]
+        parameters.append(Parameter(name, is_array, element))
+    return parameters
+
+
+def arrays_of(trial: Trial) -> tuple[list[Tensor], list[Tensor]]:
+    """What `solve` reads, dense, and new arrays for it to write."""
+    if not trial.answers:
+        raise InputError(
+            "a GPU MODE task takes only a Python file that defines custom_kernel(data)"
+        )
+    given = [it.contiguous() for it in tensors_in([trial.inputs, trial.parameters])]
+    return given, [answer.poisoned() for answer in trial.answers]
+
+
+def check_arrays(file: str, parameters: Sequence[Parameter], trial: Trial) -> None:
+    given = [it.dtype for it in tensors_in([trial.inputs, trial.parameters])]
+    dtypes = [
+        str(it).removeprefix("torch.") for it in (*given, *(it.dtype for it in trial.answers))
+    ]
+    arrays = [it for it in parameters if it.is_array]
+    if len(arrays) != len(dtypes):
+        wanted = [counted(len(given) - len(trial.parameters), "input")]
+        wanted += [counted(len(trial.parameters), "weight")] * bool(trial.parameters)
+        raise InputError(
+            f"solve in {file} takes {counted(len(arrays), 'array')}, and the problem has "
+            f"{', '.join(wanted)} and {counted(len(trial.answers), 'output')}",
+            fix="take them in that order",
+        )
+    for array, dtype in zip(arrays, dtypes, strict=True):
+        declared = [name for name, words in _ELEMENTS.items() if array.element in words.split()]
+        if declared and declared != [dtype]:
+            raise WrongTypeError(f"solve takes {array.name} as {declared[0]}, and it is {dtype}")
+
+
+class WrongTypeError(InputError):
+    """The candidate is for another type than this case's."""
+
+
+def numbers_for(file: str, names: Sequence[str], trial: Trial) -> list[int | float]:
+    """Names that the problem lacks get its remaining sizes in order, if there are just so many."""
+    options = defaults_of(trial.reference) | trial.keywords if trial.takes_options else {}
+    known = {**trial.sizes, **{k: it for k, it in options.items() if isinstance(it, int | float)}}
+    if len(names) == 1 != len(trial.sizes) and names[0] not in known and _COUNT.fullmatch(names[0]):
+        return [tensors_in(trial.inputs)[0].numel()]
+    spellings = {name.lower(): name for name in known}
+    matched = [name if name in known else spellings.get(name.lower()) for name in names]
+    spare = [name for name in trial.sizes if name not in matched]
+    if None in matched and matched.count(None) != len(spare):
+        raise InputError(
+            f"solve in {file} takes {names[matched.index(None)]!r}, which the problem does not have",
+            fix=f"name its numbers after the problem's: {', '.join(known) or 'it has none'}",
+        )
+    return [known[name or spare.pop(0)] for name in matched]
