@@ -23,7 +23,7 @@ class LaunchRecord:
     """One launch. `full_name` tells apart the instances of a template, which share a `name`.
 
     `resources` and `trace` come with the first launch of a kernel and shape, and `profile` with
-    each that was observed.
+    each that was observed. A rehearsal was only timed, on scratch memory.
     """
 
     name: str
@@ -36,6 +36,7 @@ class LaunchRecord:
     resources: LaunchResources | None = None
     fully_checked: bool = False
     trace: Trace | None = None
+    is_rehearsal: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,10 @@ _NEEDED = ("torch", "triton")
 _OURS = (str(Path(__file__).parents[2]), "<frozen ", runpy.__file__)
 
 
+class MissingLibraryError(UnsupportedError):
+    """torch or Triton. It is all that there is to say of the run."""
+
+
 def our_lack(error: BaseException) -> LanewiseError | None:
     """If it is this machine or Lanewise that has failed, and not the script."""
     return error if isinstance(error, UnsupportedError) else missing_library(error)
@@ -25,7 +29,7 @@ def missing_library(error: BaseException) -> LanewiseError | None:
     if isinstance(error, ModuleNotFoundError) and error.name in _NEEDED:
         missing = [it for it in _NEEDED if it == error.name or not importlib.util.find_spec(it)]
         are = "is" if len(missing) == 1 else "are"
-        return UnsupportedError(
+        return MissingLibraryError(
             f"{' and '.join(missing)} {are} not installed: pip install {' '.join(missing)}"
         )
     return None

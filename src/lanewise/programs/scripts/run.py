@@ -10,6 +10,7 @@ from lanewise.programs.first_use import prepare_observers
 from lanewise.programs.gpu.explain import Wanted
 from lanewise.programs.gpu.run import put_first
 from lanewise.programs.journal import Journal
+from lanewise.programs.scripts.failures import MissingLibraryError
 from lanewise.programs.scripts.measured import measured_result
 from lanewise.programs.scripts.script import Script
 from lanewise.programs.simulated import host
@@ -20,7 +21,8 @@ from lanewise.targets import Target, load_target
 from lanewise.targets.stand_ins import triton_chip
 
 CHILD = "lanewise.programs.scripts.child"
-PLUG_IN = "lanewise.pytest_plugin"
+# pytest would warn that it is too late to rewrite our own assertions.
+PYTEST_OPTIONS = ("-p", "lanewise.pytest_plugin", "-W", "ignore:Module already imported so")
 
 
 @dataclass(frozen=True)
@@ -45,29 +47,46 @@ def run_script(
 ) -> RunResult:
     """The script has the caller's standard streams."""
     if script.name == "pytest" and script.text is None:
-        script = replace(script, arguments=("-p", PLUG_IN, *script.arguments))
+        script = replace(script, arguments=(*PYTEST_OPTIONS, *script.arguments))
     plan, journal = Plan(script, device, settings), Journal()
+    if script.encoding_is_guessed:
+        journal.notes.append(
+            f"python itself would refuse the encoding of {script.name}, so it was read by a guess, "
+            "which may have changed its strings. Save it as UTF-8."
+        )
     if device.kind == "gpu":
         gpu = open_gpu(device.index)
         ending = host(CHILD, plan, journal, put_first(gpu), timeout_s)
-        return measured_result(journal, ending, gpu, settings.explain, settings.checks)
-    target, _ = triton_chip(load_target(device.chip))
-    with contextlib.suppress(UnsupportedError):  # it needs the HIP compiler, and Triton does not
-        prepare_observers(target)
-    ending = host(CHILD, plan, journal, {}, timeout_s)
-    return simulated_result(journal, ending, target, settings.checks)
+        result = measured_result(journal, ending, gpu, settings.explain, settings.checks)
+    else:
+        target, _ = triton_chip(load_target(device.chip))
+        with contextlib.suppress(UnsupportedError):  # it needs a HIP compiler; Triton does not
+            prepare_observers(target)
+        ending = host(CHILD, plan, journal, {}, timeout_s)
+        result = simulated_result(journal, ending, target, settings.checks)
+    if isinstance(result.error, MissingLibraryError) and not result.kernels:
+        raise result.error
+    return result
 
 
 def simulated_result(journal: Journal, ending: Ending, target: Target, checks: Checks) -> RunResult:
-    error = journal.error(ending)
+    error, notes = journal.error(ending), journal.notes
+    ran = {launch.full_name for launch in journal.launches if not launch.is_rehearsal}
+    checkable = [it for it in journal.launches if not (it.is_rehearsal and it.full_name in ran)]
+    if unchecked := dict.fromkeys(it.name for it in checkable if it.is_rehearsal):
+        advice = "To have a kernel checked, also call it outside do_bench, on a small problem."
+        notes = [
+            *notes,
+            f"Predicted but never run, and so not checked: {', '.join(unchecked)}. {advice}",
+        ]
     return RunResult(
         device=f"sim:{target.name}",
         simulated=True,
         program_status=None if error else ending.status,
-        checks=checks_made(checks, journal.launches),
+        checks=checks_made(checks, checkable),
         findings=journal.findings(ending),
         kernels=kernel_runs(journal.launches, "predicted"),
         product=target.product,
         error=error,
-        notes=tuple(journal.notes),
+        notes=tuple(notes),
     )

@@ -6,6 +6,7 @@ import importlib.machinery
 import importlib.util
 import linecache
 import os
+import re
 import runpy
 import sys
 import traceback
@@ -27,6 +28,7 @@ class Script:
     name: str
     text: str | None
     arguments: tuple[str, ...]
+    encoding_is_guessed: bool = False
 
     def run(self) -> None:
         """As `__main__`, in place of this process's own."""
@@ -46,8 +48,9 @@ class Script:
 
 def load_script(file: str, arguments: Sequence[str]) -> Script:
     text = read_source(Path(file)).text
-    if os.path.isfile(file):  # noqa: PTH113  a pipe cannot be read again
-        text = _as_declared(Path(file)) or text
+    # A pipe cannot be read again.
+    declared = _as_declared(Path(file)) if os.path.isfile(file) else text  # noqa: PTH113
+    text = text if declared is None else declared
     try:
         with warnings.catch_warnings(action="ignore"):  # the run itself will give them
             _compiled(file, text)
@@ -57,7 +60,7 @@ def load_script(file: str, arguments: Sequence[str]) -> Script:
         raise CompileError(message, where=Location(file, error.lineno or 1)) from None
     except (RecursionError, MemoryError):
         raise CompileError(f"{file} is nested too deeply for Python to compile") from None
-    return Script(file, text, tuple(arguments))
+    return Script(file, text, tuple(arguments), encoding_is_guessed=declared is None)
 
 
 def find_module(name: str, arguments: Sequence[str]) -> Script:
@@ -73,7 +76,7 @@ def find_module(name: str, arguments: Sequence[str]) -> Script:
 def _as_declared(path: Path) -> str | None:
     """The text as Python decodes it. None if it would refuse, as it does UTF-16."""
     try:
-        text = importlib.util.decode_source(path.read_bytes())
+        text = importlib.util.decode_source(re.sub(rb"\r\n?", b"\n", path.read_bytes()))
     except (SyntaxError, UnicodeError, LookupError):
         return None
     return None if "\0" in text else text

@@ -7,10 +7,11 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from lanewise.devices.selection import VARIABLE, stand_in_for_gpus
-from lanewise.devices.sim import WATCHERS, Watcher
+from lanewise.devices.sim import PREDICTING, WATCHERS, Watcher
 from lanewise.devices.torch_shim import Clock
 from lanewise.programs.messages import LaunchBegan, LaunchEnded, Message, Note
 from lanewise.programs.progress import ProgressLine
@@ -81,7 +82,9 @@ class Simulation(Watcher):
 
     def ended(self, record: LaunchRecord | None, findings: Sequence[Finding]) -> None:
         self._line.erase()
-        self.clock.advance(record.time_us or 0 if record else 0)
+        if record:
+            self.clock.advance(record.time_us or 0)
+            record = replace(record, is_rehearsal=PREDICTING.get() is not None)
         self.tell(LaunchEnded(record, tuple(findings)))
 
     def _follow_threads(self) -> None:
