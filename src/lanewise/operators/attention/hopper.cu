@@ -1,0 +1,306 @@
+// What `lw.ops.attention` runs on Hopper: the top rungs' ideas, for any shape.
+//
+// One thread feeds K and V through a ring of slots. Each group of four warps owns 64 queries. It
+// starts the scores of one block of keys together with the values of the block before, and does
+// the softmax while the latter run. That chain does not break between tiles.
+
+#include "hopper/fragments.h"
+#include "hopper/softmax.h"
+
+struct Sizes {
+  int heads, group, q_length, kv_length, head_size;
+  int reach;  // query i sees the keys up to i + reach
+
+  // A tile's rows are `tile_queries` queries of each of `tile_heads` heads that share their keys.
+  // A strand is all the tiles of those heads, against one of the `splits` parts of the keys.
+  int tile_heads, tile_queries, splits, strands, strand_tiles;
+  int section;  // the number of strands whose keys and values fit in L2 together
+  float scale_log2;
+};
+
+struct Tile {
+  int batch, head, query, split;
+  int last_block, blocks;  // of keys, taken from the last, which is where the masks are
+};
+
+// Within a section the last queries come first. Under a causal mask they see the most keys, so
+// the short tiles are left to fill the gaps at the end.
+template <int BLOCK_KEYS> __device__ Tile tile_of(unsigned index, const Sizes& sizes) {
+  const unsigned in_section = sizes.section * sizes.strand_tiles, within = index % in_section;
+  const int first_strand = index / in_section * sizes.section;
+  const unsigned width = min(sizes.section, sizes.strands - first_strand);
+  const unsigned strand = first_strand + within % width;
+  const unsigned head = strand / sizes.splits * sizes.tile_heads;
+  const int split = strand % sizes.splits;
+  const int query = (sizes.strand_tiles - 1 - within / width) * sizes.tile_queries;
+
+  const int keys = min(sizes.kv_length, query + sizes.tile_queries + sizes.reach);
+  const unsigned blocks = max(sizes.splits, (keys + BLOCK_KEYS - 1) / BLOCK_KEYS);
+  const int first = blocks * split / sizes.splits, end = blocks * (split + 1) / sizes.splits;
+  return {int(head / sizes.heads), int(head % sizes.heads), query, split, end - 1, end - first};
+}
+
+template <int WIDTH, int ROWS> struct Boxes {
+  static constexpr int COUNT = boxes_across(WIDTH);
+  char at[COUNT][ROWS][BOX_ROW_BYTES];
+
+  __device__ void load(const TensorMap& map, Barrier& full, int rows, int row, int head, int batch,
+                       unsigned long long policy) {
+    full.arrive_expecting(COUNT * rows * BOX_ROW_BYTES);
+#pragma unroll
+    for (int box = 0; box < COUNT; ++box)
+      map.load(at[box], full, {box * BOX_WIDTH, row, head, batch}, policy);
+  }
+};
+
+template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS> struct Shared {
+  Boxes<WIDTH, ROWS> q;
+  Boxes<WIDTH, BLOCK_KEYS> slots[SLOTS];  // in the order of use: K0, K1, V0, K2, V1, ...
+  Ring<SLOTS> ring;
+  Ring<1> q_ring;
+  Tile tile;  // comes and goes with q. One of no blocks ends the work
+};
+
+// `next_tile` is 0 between launches: it is raised once for each tile, and wraps round at the last.
+template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS>
+__device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const TensorMap& q,
+                        const TensorMap& k, const TensorMap& v, unsigned* next_tile,
+                        const Sizes& sizes) {
+  const unsigned tiles = sizes.strands * sizes.strand_tiles;
+  const auto policy = eviction_policy(sizes.strand_tiles == 1 && sizes.tile_heads == sizes.group);
+  Cursor<SLOTS> at;
+  Cursor<1> q_at;
+  const auto load = [&](const TensorMap& map, int3 block) {
+    lds.ring.wait_empty(at);
+    lds.slots[at.slot].load(map, lds.ring.full[at.slot], BLOCK_KEYS, block.x, block.y, block.z,
+                            policy);
+    at.advance();
+  };
+
+  int3 before = {-1};
+  for (unsigned index = blockIdx.x; index < tiles;) {
+    const Tile tile = tile_of<BLOCK_KEYS>(index, sizes);
+    const int kv_head = unsigned(tile.head) / sizes.group;
+    for (int done = 0; done < tile.blocks; ++done) {
+      const int3 block = {(tile.last_block - done) * BLOCK_KEYS, kv_head, tile.batch};
+      load(k, block);
+      if (done == 0) {
+        lds.q_ring.wait_empty(q_at);
+        q_at.advance();
+        lds.tile = tile;
+        lds.q.load(q, lds.q_ring.full[0], sizes.tile_heads * sizes.tile_queries, tile.query,
+                   tile.head, tile.batch, eviction_policy(sizes.splits == 1));
+      }
+      if (done == tile.blocks - 1)
+        index = tiles > gridDim.x ? gridDim.x + atomicInc(next_tile, tiles - 1) : tiles;
+      if (before.x >= 0) load(v, before);
+      before = block;
+    }
+  }
+  load(v, before);
+  lds.q_ring.wait_empty(q_at);
+  lds.tile.blocks = 0;
+  lds.q_ring.full[0].arrive();
+}
+
+// Where a lane's two rows of a tile belong.
+struct Rows {
+  int last_key[2];
+  int in_output[2];  // counting the rows of every head, batch and split; -1 for a row of padding
+
+  __device__ Rows(const Tile& tile, const Sizes& sizes) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const unsigned row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + 8 * half;
+      const int head = sizes.tile_heads == 1 ? 0 : row / sizes.tile_queries;
+      const int within = row - head * sizes.tile_queries, query = tile.query + within;
+      last_key[half] = min(sizes.kv_length - 1, query + sizes.reach);
+      const bool is_real =
+          head < sizes.tile_heads && within < sizes.tile_queries && query < sizes.q_length;
+      const int at = (tile.batch * sizes.heads + tile.head + head) * sizes.q_length + query;
+      in_output[half] = is_real ? at * sizes.splits + tile.split : -1;
+    }
+  }
+};
+
+// A split's row holds WIDTH floats, and then in a pack of its own the softmax's offset and total.
+template <int WIDTH> struct Partial {
+  float sums[WIDTH];
+  float offset, total, padding[2];
+};
+
+template <class T, int SUMS>
+__device__ void finish(float (&sums)[SUMS], const RunningSoftmax& softmax, const int (&rows)[2],
+                       T* out, const Sizes& sizes) {
+  const float inverse[] = {softmax.inverse_total(0), softmax.inverse_total(1)};
+  scale_rows(sums, inverse);
+  const auto row = [&](int at) { return at < 0 ? nullptr : out + Index(at) * sizes.head_size; };
+  store_rows<T>(sums, {row(rows[0]), row(rows[1])}, sizes.head_size);
+}
+
+template <class T, int SUMS>
+__device__ void finish(float (&sums)[SUMS], const RunningSoftmax& softmax, const int (&rows)[2],
+                       Partial<2 * SUMS>* out, const Sizes&) {
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    const float total = softmax.total(half);
+    if (rows[half] < 0) continue;
+    Partial<2 * SUMS>& row = out[rows[half]];
+    if (threadIdx.x % 4 == 0) row.offset = softmax.offset[half], row.total = total;
+#pragma unroll
+    for (int i = 2 * half; i < SUMS; i += 4)
+      *reinterpret_cast<float2*>(&row.sums[column_of(i)]) = {sums[i], sums[i + 1]};
+  }
+}
+
+template <class T, bool Q_IN_REGISTERS, bool TAKES_TURNS, int WIDTH, int ROWS, int BLOCK_KEYS,
+          int SLOTS, class Output>
+__device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out, int warp,
+                        const Sizes& sizes) {
+  constexpr int GROUPS = ROWS / WGMMA_M;
+  const int group = warp / 4, lane = threadIdx.x % 32;
+  float scores[BLOCK_KEYS / 2], sums[WIDTH / 2];
+  unsigned weights[BLOCK_KEYS / 4], q[WIDTH / 4];
+  Cursor<SLOTS> at;
+  Cursor<1> q_at;
+
+  // The groups start their products in turn, so that one's softmax meets another's products.
+  const auto wait_turn = [&] {
+    if constexpr (TAKES_TURNS) named_sync(1 + group, 2 * GROUP_THREADS);
+  };
+  const auto pass_turn = [&] {
+    if constexpr (TAKES_TURNS) named_arrive(group + 1 < GROUPS ? 2 + group : 1, 2 * GROUP_THREADS);
+  };
+  const auto release = [&](Barrier& empty) {
+    if (lane == 0) empty.arrive();
+  };
+  const auto take_slot = [&](int zero = 0) {
+    const int slot = at.slot;
+    lds.ring.wait_full({slot, at.parity + zero});
+    at.advance();
+    return slot;
+  };
+  const auto start_scores = [&](int slot) {
+    const LdsOperand<true, BLOCK_KEYS> keys(&lds.slots[slot]);
+    if constexpr (Q_IN_REGISTERS)
+      wgmma_start<T, WIDTH / WGMMA_K>(scores, q, keys, false);
+    else
+      wgmma_start<T, WIDTH / WGMMA_K>(
+          scores, LdsOperand<true, ROWS>(lds.q.at[0][group * WGMMA_M]), keys, false);
+  };
+  const auto start_values = [&](int slot, bool adds) {
+    const LdsOperand<false, BLOCK_KEYS> values(&lds.slots[slot]);
+    wgmma_start<T, BLOCK_KEYS / WGMMA_K>(sums, weights, values, adds);
+  };
+
+  int key, blocks_left;
+  const auto take_tile = [&] {
+    lds.q_ring.wait_full(q_at);
+    q_at.advance();
+    const Tile tile = lds.tile;
+    key = tile.last_block * BLOCK_KEYS, blocks_left = __shfl_sync(~0u, tile.blocks, 0);
+    if constexpr (Q_IN_REGISTERS) {
+      load_fragments(q, lds.q.at, 16 * warp);
+      __syncwarp();
+      release(lds.q_ring.empty[0]);
+    }
+    return Rows(tile, sizes);
+  };
+  Rows rows = take_tile();
+  RunningSoftmax softmax(sizes.scale_log2);
+  const auto take_scores = [&](int slot) {
+    release(lds.ring.empty[slot]);
+    if (--blocks_left == 0 && !Q_IN_REGISTERS) release(lds.q_ring.empty[0]);
+    mask_scores(scores, {rows.last_key[0] - key, rows.last_key[1] - key});
+    key -= BLOCK_KEYS;
+  };
+
+  bool has_sums = false;
+  int next_slot = take_slot();
+  // `then` runs when the values' product is done, and `weights` are free to change.
+  const auto step = [&](auto then) {
+    const int k_slot = next_slot, v_slot = take_slot();
+    wait_turn();
+    start_scores(k_slot);
+    start_values(v_slot, has_sums);
+    pass_turn();
+    wgmma_wait<1>(scores);
+    take_scores(k_slot);
+    const Correction correction = softmax.weigh(scores);
+    next_slot = take_slot(softmax.zero_when_done());
+    wgmma_wait<0>(sums);
+    release(lds.ring.empty[v_slot]);
+    narrow_pairs<T>(scores, weights);
+    then(correction);
+  };
+
+  if (group == GROUPS - 1) pass_turn();
+  start_scores(next_slot);
+  wgmma_wait<0>(scores);
+  take_scores(next_slot);
+  softmax.weigh(scores);
+  next_slot = take_slot();
+  narrow_pairs<T>(scores, weights);
+  for (;;) {
+    while (blocks_left) {
+      step([&](const Correction& correction) { correction.apply(sums); });
+      has_sums = true;
+    }
+    const Rows ending = rows;
+    const RunningSoftmax ended = softmax;
+    rows = take_tile();
+    if (!blocks_left) {
+      start_values(next_slot, has_sums);
+      wgmma_wait<0>(sums);
+      return finish<T>(sums, ended, ending.in_output, out, sizes);
+    }
+    softmax = RunningSoftmax(sizes.scale_log2);
+    step([&](const Correction&) { finish<T>(sums, ended, ending.in_output, out, sizes); });
+    has_sums = false;
+  }
+}
+
+// WIDTH is the head size, rounded up to 16. With IS_SPLIT, `out` holds `Partial` rows.
+template <class T, int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS, bool Q_IN_REGISTERS,
+          bool TAKES_TURNS, bool IS_SPLIT>
+__global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
+    attention(const __grid_constant__ TensorMap q, const __grid_constant__ TensorMap k,
+              const __grid_constant__ TensorMap v, void* out, unsigned* next_tile,
+              const __grid_constant__ Sizes sizes) {
+  constexpr int WARPS = ROWS / 16;
+  extern __shared__ __align__(1024) char bytes[];
+  auto& lds = *reinterpret_cast<Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>*>(bytes);
+  if (threadIdx.x == 0) lds.ring.init(WARPS), lds.q_ring.init(WARPS), publish_barriers();
+  if (threadIdx.x == 32) q.prefetch(), k.prefetch(), v.prefetch();
+  __syncthreads();
+
+  if (const int warp = warp_in_block(); warp >= WARPS) {
+    if constexpr (WARPS > 4) shrink_registers<WARPS == 8 ? 40 : 32>();
+    if (threadIdx.x == 32 * WARPS) produce(lds, q, k, v, next_tile, sizes);
+  } else {
+    if constexpr (WARPS > 4) grow_registers<WARPS == 8 ? 232 : 160>();
+    if constexpr (IS_SPLIT)
+      consume<T, Q_IN_REGISTERS, TAKES_TURNS>(lds, static_cast<Partial<WIDTH>*>(out), warp, sizes);
+    else
+      consume<T, Q_IN_REGISTERS, TAKES_TURNS>(lds, static_cast<T*>(out), warp, sizes);
+  }
+}
+
+// A block for each row, and a thread for each column.
+template <class T, int WIDTH>
+__global__ void combine(const Partial<WIDTH>* partials, T* out,
+                        const __grid_constant__ Sizes sizes) {
+  partials += Index(blockIdx.x) * sizes.splits;
+  float top = LOWEST_SCORE, total = 0.0f, sum = 0.0f;
+#pragma unroll 16
+  for (int split = 0; split < sizes.splits; ++split) {
+    const Partial<WIDTH>& part = partials[split];
+    const float new_top = fmaxf(top, part.offset);
+    const float kept = fast_exp2((top - new_top) * sizes.scale_log2);
+    const float weight = fast_exp2((part.offset - new_top) * sizes.scale_log2);
+    total = total * kept + part.total * weight;
+    sum = sum * kept + part.sums[threadIdx.x] * weight;
+    top = new_top;
+  }
+  out[Index(blockIdx.x) * sizes.head_size + threadIdx.x] = narrow<T>(total == 0 ? 0 : sum / total);
+}
