@@ -64,8 +64,8 @@ class Builds:
 class TritonBuilds:
     """Triton has one build, so its `kernel` does both jobs.
 
-    Its only undefined values are those that it reads. Following them takes longer to compile and
-    to run, so a twin that does is kept for the launches that may read any.
+    Its only undefined values are those that it reads. Following them, and checking offsets for
+    overflow, takes longer to compile and to run, so a twin does that for the launches that need it.
     """
 
     def __init__(self, machine: Machine, compiled: TritonKernel, signature: Signature):
@@ -80,7 +80,7 @@ class TritonBuilds:
         return kernel
 
     def to_run(self, kernel: Kernel, arguments: Sequence[bytes]) -> Kernel:
-        return self._checked if self._machine.may_read_undefined(kernel, arguments) else kernel
+        return self._checked if self._machine.needs_checked_build(kernel, arguments) else kernel
 
     @functools.cached_property
     def _checked(self) -> Kernel:

@@ -96,6 +96,8 @@ class _Wave:
 
 
 class _Recorder:
+    wants_compilers_lds = True
+
     def __init__(self, lanes: int, waves: int):
         self.blocks: dict[int, list[_Wave]] = {}
         self.arrays: list[Array] = [_NOWHERE]

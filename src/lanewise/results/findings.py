@@ -74,6 +74,8 @@ def _explains(error: Finding, other: Finding) -> bool:
     shares_line = bool({error.line, error.other_line} & {other.line, other.other_line} - {None})
     if error.kind == "barrier-divergence":
         return other.kind in ("race", "uninitialized", "inactive-lane")
+    if error.kind == "overflow":
+        return other.kind in ("out-of-bounds", "race", "uninitialized")
     if error.kind in ("out-of-bounds", "use-after-free"):  # the access was not made
         return other.kind == "uninitialized" or (other.kind == "race" and shares_line)
     is_lesser_race = shares_line and (other.kind, other.severity) == ("race", "warning")

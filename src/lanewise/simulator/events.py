@@ -44,6 +44,10 @@ class LaunchView:
 
 
 class Observer(Protocol):
+    @property
+    def wants_compilers_lds(self) -> bool:
+        """Whether to be told of the LDS accesses that Triton adds to a kernel."""
+
     def begin(self, view: LaunchView) -> None: ...
 
     def consume(self, events: Words) -> bool:

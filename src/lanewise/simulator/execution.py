@@ -116,6 +116,7 @@ class Execution:
         worker = self._worker(0)
         self._observer, self._events_left, self.observed_all = observer, most_events, True
         worker["blocks_at_a_time"] = 1
+        worker["records_lds"] = observer.wants_compilers_lds
         worker.start_recording()
         self._on_threads([worker], iter(blocks))
         self._events_left = float("inf")

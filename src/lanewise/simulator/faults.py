@@ -19,6 +19,7 @@ from lanewise.simulator.wave.state import Fault, Status
 # A GPU maps memory in pages of this size, so it does not notice an overrun that stays inside one.
 PAGE_BYTES = 2 << 20
 
+_WIDEN = "compute the offset in int64, as in tl.program_id(0).to(tl.int64) * stride"
 _VERBS = {"load": "read", "store": "write", "atomic": "atomic update", "printf": "read"}
 _STOPS: dict[str, tuple[str, LaunchFault, str, str | None]] = {
     "assert": ("assertion", "assert", "assertion `{}` failed", None),
@@ -95,9 +96,17 @@ class Faults:
                 f"{who} voted",
             )
             fix: str | None = "keep it in an unsigned long long, and count it with __popcll"
+        elif site.kind == "offset":
+            kind, headline, fix = "overflow", "an int32 offset overflows", _WIDEN
+            meant = _signed(tally.address, 64)
+            detail = f"{who} means {meant:,}, which becomes {_signed(meant, 32):,}"
+        elif site.kind == "fragments":
+            kind, headline = "matrix-fragments", "a WMMA's operands differ between rows of lanes"
+            detail = f"{who} holds another A or B than the lane 16 below it"
+            fix = "on RDNA3, load A and B by lane % 16, so that the upper lanes repeat the lower"
         elif site.kind == "subscript":
             kind, headline = "out-of-bounds", f"out-of-bounds {_VERBS[site.note]} of an inner array"
-            index = tally.address - (tally.address >> 63 << 64)
+            index = _signed(tally.address, 64)
             detail = (
                 f"{who} uses index {index}, and that row or member has {site.size_bytes} elements"
             )
@@ -153,6 +162,8 @@ class Faults:
             is_null = address < PAGE_BYTES**2 or address >> 63
             what = "a null or unset pointer" if is_null else "memory that is not the device's"
             fix = "pass memory from hipMalloc: a kernel cannot use the host's own pointers"
+            if self._execution.plan.is_triton:
+                fix = "check that the tensor is not empty, and that stored pointers are still live"
             return "out-of-bounds", f"{verb} of {what}", f"{who} uses the address {address:#x}", fix
         if tally.fault == Fault.MISALIGNED:
             past = address % site.align
@@ -166,6 +177,8 @@ class Faults:
         if place.holds(max(site.size_bytes, 1)) and not place.is_writable:
             fix = "write to memory that is not constant"
             return "read-only", f"{verb} of read-only {place.element}", f"by {who}", fix
+        if self._execution.plan.is_triton:
+            return _outside_tensor(place, verb, who)
         headline = f"out-of-bounds {verb} of {place.element}"
         has_wrapped = 2**32 - 2**20 <= place.index < 2**32
         fix = "an unsigned index has gone below 0: check it first" if has_wrapped else place.advice
@@ -193,10 +206,26 @@ class Faults:
         if len(stuck) + self._execution.blocks_done < self._execution.shape.blocks:
             lines.append(f"{len(stuck):,} waiting blocks fill the chip, so no other can start")
             fix = "never wait for a block that may not have started; use a second launch"
-        elif plan.target.vendor == "amd":
+        elif plan.target.vendor == "amd" and not plan.is_triton:
             fix += "; a lane that waits holds up its whole wave, so release a lock inside the loop"
         return self._finding("deadlock", "\n".join(lines), fix, site.where)
 
     def _finding(self, kind: str, message: str, fix: str | None, at: Location | None) -> Finding:
         file, line = (at.file, at.line) if at else (None, None)
         return Finding(kind, "error", message, fix, self._kernel, file, line)
+
+
+def _outside_tensor(place: Place, verb: str, who: str) -> tuple[str, ...]:
+    """A wide access may start inside: the element to name is the first that is not."""
+    place = (
+        replace(place, offset=max(place.offset, place.size_bytes)) if place.offset > 0 else place
+    )
+    detail, fix = f"by {who}; {place.extent}", place.advice
+    if place.index < -(2**28):
+        detail += f"\nas an int32, {place.index + 2**32:,} overflows to this"
+        fix = _WIDEN
+    return "out-of-bounds", f"out-of-bounds {verb} of {place.element}", detail, fix
+
+
+def _signed(word: int, bits: int) -> int:
+    return (word + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)

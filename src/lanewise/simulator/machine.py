@@ -73,7 +73,7 @@ class Kernel:
     def native(self) -> NativeKernel:
         module, function = self.module, self._function
         plan = KernelPlan(module.target, module.checked, argument_offsets(function), self._lds)
-        plan.is_triton = module.triton is not None
+        plan.is_triton, plan.max_threads = module.triton is not None, self.max_threads
         try:
             return native_kernel(module.code, module.key, function, plan)
         except UnknownSyntaxError as error:
@@ -101,9 +101,12 @@ class Machine:
     def load_triton(self, ir_path: Path, signature: Signature, checked: bool) -> Kernel:
         return Module(ir_path, self, checked, triton=signature).kernels[signature.symbol]
 
-    def may_read_undefined(self, kernel: Kernel, arguments: Sequence[bytes]) -> bool:
+    def needs_checked_build(self, kernel: Kernel, arguments: Sequence[bytes]) -> bool:
+        """Whether a Triton kernel may read unwritten memory, or index past 32 bits."""
         if not self.memory.tracks_definedness:
             return False
+        if any(it.size_bytes >= 2**31 for it in self.memory.live()):
+            return True
         read = kernel.native.plan.read_arguments
         addresses = (int.from_bytes(arguments[at], "little") for at in read or ())
         reached = self.memory.live() if read is None else map(self.memory.nearest, addresses)

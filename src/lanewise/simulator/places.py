@@ -12,6 +12,9 @@ from lanewise.simulator.spaces import AddressSpace
 from lanewise.simulator.wave.kernel import ARGUMENTS_ADDRESS, SPACING, Area, KernelPlan, Site
 
 _GUARD = "check the index against the array's length before this access"
+_MASK = (
+    "give this access a mask that covers each axis, as in mask=offsets < n, and check its strides"
+)
 
 
 @dataclass(frozen=True)
@@ -96,14 +99,16 @@ class Places:
         return f"thread {_spelled(number, self._space.shape.block)} (wave {wave}, lane {lane})"
 
     def block(self, number: int) -> str:
-        return f"block {_spelled(number, self._space.shape.grid)}"
+        noun = "program" if self._plan.is_triton else "block"
+        return f"{noun} {_spelled(number, self._space.shape.grid)}"
 
     def _in_area(self, area: Area, address: int, site: Site) -> Place:
         size, step = self._space.size_of(area), area.element_bytes or site.size_bytes or 1
         advice = _GUARD
         if area.size_bytes is None:
             advice = "give the launch more dynamic LDS: its third parameter, counted in bytes"
-        return Place(area.name, address - area.address, size, step, area.dimensions, advice=advice)
+        name = "LDS" if self._plan.is_triton else area.name
+        return Place(name, address - area.address, size, step, area.dimensions, advice=advice)
 
     def _in_allocation(self, allocation: Allocation, address: int, site: Site) -> Place:
         name, origin, step = allocation.name or "an allocation", 0, site.size_bytes or 1
@@ -122,6 +127,7 @@ class Places:
             is_global=True,
             is_freed=allocation.freed,
             is_writable=allocation.writable,
+            advice=_MASK if self._plan.is_triton else _GUARD,
         )
 
 

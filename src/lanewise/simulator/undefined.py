@@ -27,10 +27,12 @@ def uses_of_undefined(
         origin = _line(read.site.where) if read else variable
         if origin not in told:
             told.add(origin)
-            yield _finding(use, read, variable, places)
+            yield _finding(use, read, variable, places, plan.is_triton)
 
 
-def _finding(use: Tally, read: Tally | None, variable: str, places: Places) -> Finding:
+def _finding(
+    use: Tally, read: Tally | None, variable: str, places: Places, is_triton: bool
+) -> Finding:
     kind, where = "uninitialized", (read or use).site.where
     lines = [f"line {_line(use.site.where)}: the value {use.site.note}"]
     if read is None:
@@ -48,7 +50,9 @@ def _finding(use: Tally, read: Tally | None, variable: str, places: Places) -> F
         who = places.thread(read.thread)
         lines.insert(0, f"line {_line(where)}: {who} reads it, and nothing has written it")
         fix = "write it before it is read: LDS and local arrays start out with stale values"
-        if place and place.is_global:
+        if is_triton:
+            fix = "torch.empty leaves memory as it was: use torch.zeros, or mask out what is unset"
+        elif place and place.is_global:
             fix = "fill it first, with hipMemset or hipMemcpy: hipMalloc does not clear memory"
     headline += f" in {places.kernel}, {places.block((read or use).block)}"
     other = _line(use.site.where) if use.site.where != where else None

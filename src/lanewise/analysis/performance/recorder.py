@@ -61,6 +61,7 @@ class Recorder:
     """`table_groups` sizes the trackers. They hear of touches for as long as `tracks_reuse`."""
 
     view: LaunchView
+    wants_compilers_lds = True
 
     def __init__(
         self,

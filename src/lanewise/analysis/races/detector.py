@@ -31,7 +31,7 @@ from lanewise.simulator.events import ADDRESSES, BLOCK, FIRST_THREAD, MASK, SITE
 from lanewise.simulator.wave.kernel import WHOLE_LDS_ADDRESS
 
 # A row of `sites`, its kinds and its flags.
-KIND, SIZE, SCOPE, FLAGS = range(4)
+KIND, SIZE, SCOPE, FLAGS, SPARE = range(5)
 OTHER, READ, WRITE, FENCE, BARRIER, GRID_BARRIER = range(6)
 ATOMIC, VOLATILE, POLLS, STEERS, ACQUIRES, RELEASES, GUESS, SAFE_IN_LDS = (1 << n for n in range(8))
 
@@ -82,7 +82,7 @@ def detect(
         elif site[KIND] == FENCE:
             fence(slot, wave, site[SCOPE])
         elif site[KIND] != OTHER and not (site[FLAGS] & SAFE_IN_LDS and _is_lds(event, lanes)):
-            if not _find_homes(event, site[SIZE], regions, settings, homes):
+            if not _find_homes(event, site, regions, settings, homes):
                 return number
             if site[FLAGS] & (ATOMIC | VOLATILE):
                 _synchronise(event, site, slot, log, heads, released, lanes)
@@ -98,14 +98,14 @@ def _is_lds(event: Table, lanes: int) -> bool:
     return not strays >> 56
 
 
-def _find_homes(event: Table, size: int, regions: Table, settings: Table, homes: Table) -> bool:
+def _find_homes(event: Table, site: Table, regions: Table, settings: Table, homes: Table) -> bool:
     """Each lane's region, or -1. False if one of them first needs finer cells."""
-    lanes, home = settings[LANES], 0
+    lanes, size, home = settings[LANES], site[SIZE], 0
     start = end = low_bits = 0
     is_watched = False
     for lane in range(lanes):
         homes[lane] = -1
-        if not event[MASK] >> lane & 1:
+        if not event[MASK] >> lane & 1 or event[FIRST_THREAD] + lane & site[SPARE]:
             continue
         address, length = event[ADDRESSES + lane], size or event[ADDRESSES + lanes + lane]
         if not start <= address < end:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lanewise.analysis.races.detector import BLOCKS, LANES_IN_STEP, ONE_INSTRUCTION, WAVES
 from lanewise.results.findings import Finding, Location
@@ -28,7 +28,11 @@ class Party:
 
 @dataclass(frozen=True)
 class Conflict:
-    """`meeting` is how far apart the two threads are, in the detector's terms."""
+    """`meeting` is how far apart the two threads are, in the detector's terms.
+
+    With `reads_copy_first`, both threads read the place as one value of a Triton kernel, before
+    one of them writes it.
+    """
 
     old: Party
     new: Party
@@ -36,6 +40,7 @@ class Conflict:
     meeting: int
     hashes_match: bool
     count: int
+    reads_copy_first: bool = False
 
     @property
     def is_same_value(self) -> bool:
@@ -45,7 +50,7 @@ class Conflict:
 
     @property
     def is_error(self) -> bool:
-        return self.meeting != LANES_IN_STEP and not self.is_same_value
+        return not (self.meeting == LANES_IN_STEP or self.is_same_value or self.reads_copy_first)
 
     @property
     def places(self) -> set[Location | None]:
@@ -55,6 +60,8 @@ class Conflict:
 def race_findings(conflicts: Sequence[Conflict], view: LaunchView) -> list[Finding]:
     """Conflicts that share a line are taken for one bug, and told by the gravest."""
     bugs: list[list[Conflict]] = []
+    if view.plan.is_triton:
+        conflicts = [it for each in conflicts if (it := _in_triton(each, view.plan))]
     for conflict in sorted(conflicts, key=_gravity):
         alike = [bug for bug in bugs if any(_are_one_bug(it, conflict) for it in bug)]
         if not alike:
@@ -65,6 +72,21 @@ def race_findings(conflicts: Sequence[Conflict], view: LaunchView) -> list[Findi
         for bug in alike[:1]:
             bug.append(conflict)
     return [_finding(bug, view) for bug in bugs]
+
+
+def _in_triton(it: Conflict, plan: KernelPlan) -> Conflict | None:
+    """Which thread holds which copy of a value is the compiler's choice, not the user's."""
+    if it.meeting == BLOCKS:
+        return it
+    first, second = _in_program_order(it, plan)
+    are_copies = not (first.thread ^ second.thread) & ~(
+        first.site.copies.shared & second.site.copies.shared
+    )
+    if are_copies and it.is_same_value:
+        return None
+    if are_copies and first.site.kind == "load" and not _leads_to(second, first, plan):
+        return None if it.meeting == LANES_IN_STEP else replace(it, reads_copy_first=True)
+    return it
 
 
 def _gravity(it: Conflict) -> tuple[object, ...]:
@@ -85,6 +107,8 @@ def _finding(bug: Sequence[Conflict], view: LaunchView) -> Finding:
     if conflict.meeting != BLOCKS:
         what += f", {places.block(first.block)}"
     headline, ending, fix = _wording(conflict, first, second)
+    if view.plan.is_triton:
+        ending, fix = ending.replace("blocks", "programs"), _triton_fix(conflict, first, second)
     labels = [f"line {party.line}:" for party in (first, second)]
 
     def told(label: str, party: Party) -> str:
@@ -118,6 +142,8 @@ def _wording(conflict: Conflict, first: Party, second: Party) -> tuple[str, str,
     if conflict.is_same_value:
         ending = "with the same value, so the order does not matter"
         return "repeated writes to", ending, "let one thread write it, unless this is meant"
+    if conflict.reads_copy_first:
+        return "reliance on timing for", "and a wave that lags would read the new value", fix
     if conflict.meeting == LANES_IN_STEP:
         return "reliance on lock-step for", "and only running in one wave orders them", fix
     if conflict.meeting == ONE_INSTRUCTION:
@@ -132,6 +158,30 @@ def _wording(conflict: Conflict, first: Party, second: Party) -> tuple[str, str,
         fix = "__syncthreads() cannot order blocks: write to another array, split the kernel in "
         fix += "two, or call __threadfence() before an atomic that the reader waits for"
     return "race on", "and nothing orders the two blocks", fix
+
+
+def _triton_fix(conflict: Conflict, first: Party, second: Party) -> str:
+    has_read = "load" in (first.site.kind, second.site.kind)
+    if conflict.meeting == BLOCKS and conflict.is_same_value:
+        return "mask the store so that one program makes it, unless this is meant"
+    if conflict.meeting == BLOCKS and not has_read:
+        return (
+            "check the offsets and the mask, so that each program has elements of its own; to "
+            "combine their values, use tl.atomic_add"
+        )
+    if conflict.meeting == BLOCKS:
+        return (
+            "programs run in any order: check the offsets and the mask; accumulate with "
+            "tl.atomic_add; or write to another tensor, and read it in a second kernel"
+        )
+    if not has_read and first.line == second.line:
+        return "give each element of the tile its own offset, or reduce the tile before storing it"
+    if first.line == second.line:
+        return "load into a variable, call tl.debug_barrier(), then store"
+    return (
+        f"add tl.debug_barrier() after line {first.line}: different threads of the program "
+        "hold this element on the two lines"
+    )
 
 
 def _in_program_order(conflict: Conflict, plan: KernelPlan) -> tuple[Party, Party]:

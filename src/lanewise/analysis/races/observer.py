@@ -46,6 +46,8 @@ _TRAITS = {
 class RaceObserver:
     """For one launch."""
 
+    wants_compilers_lds = False  # Triton orders its own
+
     def __init__(self) -> None:
         self.events = 0
 
@@ -137,7 +139,7 @@ def _site_row(site: Site, has_no_writer: bool) -> tuple[int, ...]:
     flags = sum(_TRAITS[trait] for trait in site.traits) + detector.ATOMIC * bool(site.scope)
     flags += detector.SAFE_IN_LDS * has_no_writer
     scope = _SCOPES.get(site.scope or "", order.DEVICE_SCOPE)
-    return _KINDS.get(site.kind, detector.OTHER), site.size_bytes, scope, flags
+    return _KINDS.get(site.kind, detector.OTHER), site.size_bytes, scope, flags, site.copies.spare
 
 
 def _pages(words: int) -> mmap.mmap:

@@ -16,7 +16,6 @@ _FILE = re.compile(r'!DIFile\(filename: "([^"]*)", directory: "([^"]*)"')
 _ATTRIBUTES = re.compile(r"^(attributes #\d+ = \{)(.*)\}", re.MULTILINE)
 _KEPT_ATTRIBUTE = re.compile(r'"amdgpu-flat-work-group-size"="[\d,]+"')
 _NEWER_WORDS = re.compile(r" (nofree|nocreateundeforpoison)\b(?=[^\n]*[,)])")
-_ASSERTION = re.compile(r'^(@[\w.]+) = .* c"device assertion failed: ', re.MULTILINE)
 
 
 def readable(text: str, spelled: Callable[[str], str]) -> str:
@@ -35,7 +34,7 @@ def readable(text: str, spelled: Callable[[str], str]) -> str:
     )
     text = re.sub(r"(?m)^(define|declare) .*", lambda it: _NEWER_WORDS.sub("", it[0]), text)
     text = _LINE_WITH_FLOATS.sub(lambda line: _with_exact_floats(line[0]), text)
-    return _with_plain_assertions(_FILE.sub(named, text))
+    return _FILE.sub(named, text)
 
 
 def path_of(file_record: str) -> str:
@@ -87,27 +86,3 @@ def _spelled(bits: int, kind: str) -> str:
         (number,) = struct.unpack("<f", bits.to_bytes(4, "little"))
         bits = int.from_bytes(struct.pack("<d", number), "little")
     return f"0x{bits:016X}"
-
-
-def _with_plain_assertions(text: str) -> str:
-    """A failed `tl.device_assert` prints its message and traps; ours is one call, as in HIP."""
-    messages = _ASSERTION.findall(text)
-    for name in messages:
-        printing = rf"(?:%\w+ = )?(?:tail )?call [^\n@]*@__ockl_printf_append_string_n\([^\n@]*{name},[^\n)]*\)"
-        text = re.sub(printing, f"call void @__lanewise_assert_fail(ptr {name})", text)
-    text = re.sub(
-        r"(?m)^(@[\w.]+ = .* c\")device assertion failed: '(.*)', in .*\\0A\"",
-        _blanked,
-        text,
-    )
-    return text + "\ndeclare void @__lanewise_assert_fail(ptr)\n" * bool(messages)
-
-
-def _blanked(variable: re.Match[str]) -> str:
-    """Zeros stand in for all but the user's own words, so that the array keeps its length."""
-
-    def length(escaped: str) -> int:
-        return len(re.sub(r"\\(\\|..)", ".", escaped))
-
-    removed = length(variable[0]) - length(variable[1] + variable[2]) - 1
-    return variable[1] + variable[2] + "\\00" * removed + '"'

@@ -35,7 +35,8 @@ class DebugInfo:
             scope = self._follow(place, "scope") if "file" not in place else place
             file = self._follow(scope, "file").get("filename", "")
             line = int(place.get("line", 0)) or int(scope.get("line", 0))
-            if line and not is_library_file(file):
+            is_helper = scope.get("name", "").startswith("__triton_")  # which many lines share
+            if line and not is_library_file(file) and not is_helper:
                 return Location(file, line)
             place = self._follow(place, "inlinedAt")
         return None

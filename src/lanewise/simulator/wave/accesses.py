@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lanewise.simulator.ir.syntax import Instruction
-from lanewise.simulator.ir.types import LDS_SPACE, Scalar, Type, Vector, leaves, scalar_of
+from lanewise.simulator.ir.types import Scalar, Type, Vector, leaves, scalar_of
 from lanewise.simulator.wave import numbers, shadows
 from lanewise.simulator.wave.address import Address
 from lanewise.simulator.wave.code import Code, Reg, bits_of
 from lanewise.simulator.wave.context import Wave, tally
 from lanewise.simulator.wave.kernel import SiteKind
+from lanewise.simulator.wave.pointers import is_in_lds
 from lanewise.simulator.wave.recording import record_access
 from lanewise.simulator.wave.regions import Access, Interleaved, Shape, if_all_fit, if_one_run
 from lanewise.simulator.wave.state import Fault, Space
@@ -55,7 +56,7 @@ def load(wave: Wave, at: Instruction, address: Address, local: Interleaved | Non
             units = _load_units(wave, site, shape, place)
             strictly = isinstance(kind, Scalar) and kind.is_float
             masks = shadows.after_load(wave, site, shape, place, strictly) if checked else []
-            record_access(wave, number, place)
+            record_access(wave, number, place, is_lds=is_in_lds(at))
         holders = [numbers.holder(leaf) for _, leaf in leaves(kind)]
         loaded.parts += numbers.regrouped(units, holders)
         if checked:
@@ -96,9 +97,9 @@ def store(
             wave.worker["changed_memory"] |= space.test("eq", Space.GLOBAL).resized(64)
         if checked:
             escaped.append(shadows.after_store(wave, site, shape, place, masks, is_of_struct))
-        elif wave.kernel.marks_written and scalar_of(at.operands[1].type).space != LDS_SPACE:
+        elif wave.kernel.marks_written and not is_in_lds(at):
             shadows.after_defined_store(wave, site, shape, place)
-        record_access(wave, number, place, units)
+        record_access(wave, number, place, units, is_in_lds(at))
     return functools.reduce(Reg.__and__, escaped) if escaped else code.constant(0)
 
 
@@ -174,7 +175,7 @@ def _load(
     zeros = code.constant(0, shape.unit).spread(code.lanes)
     with code.when(mask.test("eq", code.all_lanes)):
         for row in if_one_run(shape, access, addresses):
-            code.ret(row.load(shape.unit, code.lanes))
+            code.ret(*shape.load_run(row))
         for hosts in if_all_fit(shape, access, addresses):
             units = [zeros] * shape.count
             for number, host in enumerate(hosts):
@@ -198,7 +199,7 @@ def _store(
     addresses = form.taken_from(units := [*rest])
     with code.when(mask.test("eq", code.all_lanes)):
         for row in if_one_run(shape, access, addresses):
-            row.store(units[0])
+            shape.store_run(row, units)
             code.ret()
         for hosts in if_all_fit(shape, access, addresses):
             for number, host in enumerate(hosts):

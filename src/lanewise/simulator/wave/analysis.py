@@ -11,10 +11,19 @@ from collections.abc import Iterator, Sequence
 from lanewise.simulator.ir.module import Module
 from lanewise.simulator.ir.syntax import Function, Instruction
 from lanewise.simulator.ir.types import scalar_of
-from lanewise.simulator.wave import lanes, matrix, rewrite, services, waiting
+from lanewise.simulator.wave import (
+    lanes,
+    matrix,
+    offsets,
+    permutes,
+    replicas,
+    rewrite,
+    services,
+    waiting,
+)
 from lanewise.simulator.wave.accesses import pieces, stored_bytes
 from lanewise.simulator.wave.flow import Flow
-from lanewise.simulator.wave.kernel import KernelPlan
+from lanewise.simulator.wave.kernel import Copies, KernelPlan
 from lanewise.simulator.wave.merging import merge_accesses
 from lanewise.simulator.wave.pointers import Reach, address_of, reaches, roots_of
 from lanewise.simulator.wave.uniformity import Uniformity
@@ -34,7 +43,15 @@ class Analysis:
         blocks = rewrite.simplified(module.blocks(function), function.arguments, fresh)
         if not plan.checked and not plan.is_triton:  # which has chosen its own widths
             merge_accesses(blocks, vendor, fresh)
-        self.flow = Flow(blocks := rewrite.split(blocks, waiting.is_barrier))
+        self.copies: dict[Instruction, Copies] = {}
+        if plan.is_triton and function.is_kernel:
+            if plan.checked:
+                offsets.add_checks(blocks, fresh)
+            self.copies = replicas.copies(
+                flow := Flow(blocks), plan.target.wave_size, plan.max_threads
+            )
+            replicas.keep_waves_together(flow, self.copies, plan.target.wave_size)
+        self.flow = Flow(blocks := rewrite.split(blocks, waiting.pauses))
         self.polling = waiting.polling_loops(self.flow) if function.is_kernel else set()
         self.lanes_take_turns = vendor == "nvidia" and bool(self.polling)
         if self.lanes_take_turns:
@@ -116,6 +133,8 @@ class Analysis:
             case "call" if not instruction.callee or instruction.callee in self._module.functions:
                 return True
             case "call" if services.is_served(instruction) or matrix.is_matrix(instruction):
+                return True
+            case "call" if permutes.is_permute(instruction):
                 return True
             case "call":
                 return False if waiting.is_barrier(instruction) else lanes.varies(instruction)

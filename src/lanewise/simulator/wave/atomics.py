@@ -12,6 +12,7 @@ from lanewise.simulator.wave.accesses import Loaded, stored_bytes
 from lanewise.simulator.wave.address import Address
 from lanewise.simulator.wave.code import Code, Reg
 from lanewise.simulator.wave.context import Wave
+from lanewise.simulator.wave.pointers import is_in_lds
 from lanewise.simulator.wave.recording import record_access
 from lanewise.simulator.wave.regions import Access, Shape
 from lanewise.simulator.wave.state import WORKER, Space
@@ -53,7 +54,7 @@ def atomic(wave: Wave, at: Instruction, operands: Sequence[Sequence[Reg]]) -> Lo
         wave.worker["searched"] = searched
     if wave.kernel.marks_written:
         shadows.after_defined_store(wave, site, shape, address)
-    record_access(wave, number, address, values[-1:])
+    record_access(wave, number, address, values[-1:], is_in_lds(at))
     return loaded
 
 

@@ -21,6 +21,7 @@ _ACCESS = re.compile(
 )
 _OPERATIONS = {"swap": "xchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"}
 _TRITON_SIZE, _TRITON_MASKED = 2**31 - 2, 2**31
+_MOST_FOLLOWED = 64
 _VOLATILE = 1 << 31
 _POINTER = types.Scalar("ptr", 64, 8, space=1)
 _TRUTH, _WORD, _LONG = (types.integer(bits) for bits in (1, 32, 64))
@@ -116,6 +117,20 @@ def _unmasked(
 def _in_elements(offset: Value, definitions: Mapping[str, Instruction]) -> tuple[Value, int]:
     """An index that is far too large must not wrap back into the array as it becomes bytes."""
     made = definitions.get(offset.name)
-    if made and made.opcode == "shl" and made.operands[1].constant in (1, 2, 3):
+    is_scaled = made and made.opcode == "shl" and made.operands[1].constant in (1, 2, 3)
+    if made and is_scaled and _keeps_top_bits(made.operands[0], definitions, set()):
         return made.operands[0], 1 << made.operands[1].bits
     return offset, 1
+
+
+def _keeps_top_bits(index: Value, definitions: Mapping[str, Instruction], seen: set[str]) -> bool:
+    """The optimiser may clear the bits that the shift drops, and make of -1 a large constant."""
+    if index.kind == "number" and index.type == _WORD:
+        return abs(index.signed) < 2**28
+    made = definitions.get(index.name)
+    if not made or made.name in seen or made.type != _WORD or made.opcode in ("load", "call"):
+        return True
+    seen.add(made.name)
+    return len(seen) < _MOST_FOLLOWED and all(
+        _keeps_top_bits(it, definitions, seen) for it in made.operands
+    )

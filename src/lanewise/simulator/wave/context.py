@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from lanewise.results.errors import CompileError, UnsupportedError
@@ -11,7 +12,7 @@ from lanewise.simulator.ir.syntax import Instruction
 from lanewise.simulator.wave import state
 from lanewise.simulator.wave.address import Address
 from lanewise.simulator.wave.code import Code, Reg
-from lanewise.simulator.wave.kernel import KernelPlan, Scope, Site, SiteKind
+from lanewise.simulator.wave.kernel import Copies, KernelPlan, Scope, Site, SiteKind
 from lanewise.simulator.wave.state import BLOCK, TALLY, WAVE, WORKER, Fault, Record
 
 
@@ -28,6 +29,7 @@ class Wave:
     basic_block: int = 0
     # The 64-bit values that are known to be a base plus a multiple of a 32-bit index.
     indexed: dict[Reg, Address] = field(default_factory=dict)
+    copies: Mapping[Instruction, Copies] = field(default_factory=dict)
     access_sites: dict[Instruction, int] = field(default_factory=dict)
 
     @property
@@ -50,7 +52,9 @@ class Wave:
         site = Site(kind, where, self.basic_block, size_bytes, align, note, _scope(at), _traits(at))
         if kind in ("load", "store", "atomic"):
             self.access_sites.setdefault(at, len(self.kernel.sites))
-        self.kernel.sites.append(replace(site, is_uniform=is_uniform))
+        self.kernel.sites.append(
+            replace(site, is_uniform=is_uniform, copies=self.copies.get(at, Copies()))
+        )
         return len(self.kernel.sites) - 1
 
     def site_address(self, site: int) -> Reg:
@@ -73,7 +77,7 @@ class Wave:
         return UnsupportedError(
             f"the simulator does not support {what}",
             where=self.module.debug.location(at.location),
-            fix="docs/simulator.md lists what it covers; --device gpu runs the program unchanged",
+            fix=f"docs/{'triton' if self.kernel.is_triton else 'simulator'}.md lists what it covers; --device gpu runs the program unchanged",
         )
 
 

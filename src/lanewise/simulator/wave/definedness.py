@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 
 from lanewise.simulator.ir.syntax import Instruction, Value
 from lanewise.simulator.ir.types import Type, leaves
-from lanewise.simulator.wave import arithmetic, lanes, matrix, numbers, services
+from lanewise.simulator.wave import arithmetic, lanes, matrix, numbers, permutes
 from lanewise.simulator.wave.analysis import Analysis
 from lanewise.simulator.wave.arithmetic import Parts
 from lanewise.simulator.wave.code import Reg, bits_of
@@ -53,7 +53,7 @@ class Definedness:
         count = len(leaves(value.type))
         if value.kind == "members":
             return [mask for member in value.members for mask in self.of(member)]
-        if value.kind == "undefined":
+        if self._is_unset(value):
             return [self._wave.code.constant(-1)] * count
         if value.kind != "local" or not self._sources[value.name]:
             return [self._clean] * count
@@ -68,7 +68,7 @@ class Definedness:
     def stored(self, at: Instruction, escaped: Reg) -> None:
         """A struct comes as several stores, and its padding is no fault: all must be undefined."""
         key: object = at.location, base_of(self._flow.definitions, at.operands[1])
-        if self._is_computed(at.operands[0], set()):  # so it is no padding
+        if self._wave.kernel.is_triton or self._is_computed(at.operands[0], set()):  # no padding
             key = at
         _, before, sources = self._struct_stores.get(key, (at, escaped, 0))
         self._struct_stores[key] = at, before & escaped, sources | self._sources_of(at.operands[0])
@@ -113,7 +113,7 @@ class Definedness:
         for use, sources in self._uses.items():
             found = [it for number, it in enumerate(self._origins) if sources >> number & 1]
             sites = tuple(site for origin in found for site in self._sites[origin])
-            unset = [it for it in found if any(map(_has_undefined, it.operands))]
+            unset = [it for it in found if any(map(self._is_unset, it.operands))]
             names = (it.name.partition(".")[0] if it.opcode == "phi" else "" for it in unset)
             self._wave.kernel.origins[use] = Origins(sites, tuple(names))
 
@@ -156,28 +156,33 @@ class Definedness:
         if at.opcode == "select":
             rows = arithmetic.elementwise_rows([operands[0], *masks])
             return [self._either([own, choose(it, yes, no)]) for it, own, yes, no in rows]
+        if matrix.is_matrix(at):
+            return matrix.undefined_results(self._wave, at, masks)
+        if permutes.is_permute(at):
+            return permutes.undefined_results(self._wave, at, masks)
         if crossing := lanes.crossing(self._wave, at, operands):
             return [self._crossed(at, mask, crossing[1]) for mask in masks[crossing[0]]]
         rows = arithmetic.elementwise_rows(masks)
-        if self._inserts_bits(at):
+        if self._inserts_bits(at) and not self._wave.kernel.is_triton:
             return [left & right for left, right in rows]
         results = [self._either(row) for row in rows]
         return results if len(results) == count else [self._either(results)] * count
 
     def _crossed(self, at: Instruction, undefined: Reg, sources: Reg) -> Reg:
-        """What comes from an idle lane is undefined too."""
+        """What comes from an idle lane is undefined too, unless Triton asked for it."""
         wave, code = self._wave, self._wave.code
+        idle = self._clean if wave.kernel.is_triton else ~wave.mask
         site = wave.new_site("shuffle", at)
         self._sites[at].append(site)
         result = code.variable(self._clean)
-        with code.when(((undefined | ~wave.mask) & code.all_lanes).nonzero(), rarely=True):
+        with code.when(((undefined | idle) & code.all_lanes).nonzero(), rarely=True):
             picks = (sources & code.lanes - 1).resized(64)
 
             def reading(mask: Reg) -> Reg:
                 return code.to_mask(((mask >> picks) & 1).nonzero()) & wave.mask
 
-            result.set(reading(undefined | ~wave.mask))
-            from_idle = reading(~wave.mask)
+            result.set(reading(undefined | idle))
+            from_idle = reading(idle)
             with code.when(from_idle.nonzero()):
                 source = picks.at_lane(code.first_lane(from_idle))
                 tally(wave.worker, wave.site_address(site), Fault.UNDEFINED_READ, from_idle, source)
@@ -199,12 +204,18 @@ class Definedness:
             it and it.opcode == "and" and it.operands[1].kind != "local" for it in operands
         )
 
+    def _is_unset(self, value: Value) -> bool:
+        """Triton has no unset variables: what is unset in its code is the compiler's business."""
+        if self._wave.kernel.is_triton:
+            return False
+        return value.kind == "undefined" or any(map(self._is_unset, value.members))
+
     def _new_origin(self, at: Instruction) -> int:
         self._origins.append(at)
         return 1 << len(self._origins) - 1
 
     def _sources_of(self, value: Value) -> int:
-        if _has_undefined(value):
+        if self._is_unset(value):
             return self._new_origin(Instruction("freeze", operands=[value]))
         return self._sources[value.name] if value.kind == "local" else 0
 
@@ -214,7 +225,7 @@ class Definedness:
         inputs = {}
         for name, each in self._flow.definitions.items():
             is_read = each.opcode == "load" or lanes.is_crossing(each)
-            if is_read or any(map(_has_undefined, each.operands)):
+            if is_read or any(map(self._is_unset, each.operands)):
                 sources[name] = self._new_origin(each)
             if each.opcode != "load" and not self._is_opaque(each):
                 chooser = each.opcode == "phi" and self._choosers.get(self._flow.home[name])
@@ -235,16 +246,11 @@ class Definedness:
         if at.opcode != "call":
             return at.opcode in ("atomicrmw", "cmpxchg", "alloca")
         is_elementwise = at.callee.startswith(("llvm.", "__ocml_")) and lanes.varies(at) is None
-        is_special = matrix.is_matrix(at) or services.is_served(at)
-        return not lanes.is_crossing(at) and (is_special or not is_elementwise)
+        return not lanes.is_crossing(at) and not is_elementwise
 
 
 def _widths(kind: Type) -> list[int]:
     return [bits_of(numbers.holder(leaf)) for _, leaf in leaves(kind)]
-
-
-def _has_undefined(value: Value) -> bool:
-    return value.kind == "undefined" or any(map(_has_undefined, value.members))
 
 
 def _choosing_branches(flow: Flow) -> dict[str, Instruction]:

@@ -28,6 +28,7 @@ def write_kernel(
     plan.needs_one_schedule |= plan.polls
     frame = Frame(wave, lanes.coordinates_offset(3, code.lanes))
     context = Wave(code, module, plan, WORKER.at(worker), WAVE.at(wave), code.constant(0))
+    context.copies = analysis.copies
     _Kernel(context, analysis, frame).write()
     plan.wave_bytes = frame.size_bytes
     if not plan.has_stack:
@@ -92,6 +93,8 @@ class _Kernel(Translator):
         if first.callee == waiting.COUNTING_BARRIER:
             votes = code.to_mask(self.operands(first)[0][0].nonzero()) & wave.mask
             wave.block["votes"] += code.lane_count(votes)
+        if first.callee == waiting.YIELD:
+            self._pause(Status.READY)
         if is_barrier:
             is_grid = first.callee == waiting.GRID_BARRIER
             self.plan.needs_one_schedule |= is_grid

@@ -33,7 +33,7 @@ STACK_BYTES = 16 << 10
 SiteKind = Literal[
     "load", "store", "atomic", "fence", "barrier", "grid barrier", "spin", "step", "shuffle", "use",
     "assert", "trap", "unreachable", "stack", "call", "printf", "malloc", "free", "ballot",
-    "subscript",
+    "subscript", "fragments", "offset",
 ]  # fmt: skip
 Scope = Literal["wave", "block", "device"]
 
@@ -51,6 +51,17 @@ class Area:
     size_bytes: int | None
     element_bytes: int = 1
     dimensions: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Copies:
+    """In Triton, threads whose numbers differ only in the `shared` bits use one address.
+
+    Of a load, those that have any of the `spare` bits do nothing with what they read.
+    """
+
+    shared: int = 0
+    spare: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,7 @@ class Site:
     scope: Scope | None = None
     traits: frozenset[str] = frozenset()
     is_uniform: bool = False
+    copies: Copies = Copies()
 
 
 @dataclass(frozen=True)
@@ -137,6 +149,7 @@ class KernelPlan:
     needs_one_schedule: bool = False
     polls: bool = False
     is_triton: bool = False
+    max_threads: int = 1024
 
     @property
     def marks_written(self) -> bool:

@@ -105,6 +105,15 @@ def _push_to_lanes(wave: Wave, byte_addresses: Reg, values: Reg) -> Reg:
     return received.get()
 
 
+def _write_lane(wave: Wave, value: Reg, lane: Reg, old: Reg) -> Reg:
+    is_it = wave.code.lane_numbers().test("eq", wave.first_active(lane) & wave.code.lanes - 1)
+    return is_it.pick(wave.first_active(value), old)
+
+
+def _grid_size(wave: Wave, axis: Reg) -> Reg:
+    return (wave.worker.field("grid_x") + axis.resized(64) * 8).load()
+
+
 def _thread(axis: int, wave: Wave) -> Reg:
     lanes = wave.code.lanes
     return (wave.record.address + coordinates_offset(axis, lanes)).load("i32", lanes)
@@ -207,6 +216,8 @@ _INTRINSICS: dict[str, _Intrinsic] = {
     "amdgcn.readlane": _Intrinsic(
         lambda wave, it, lane: it.at_lane(wave.first_active(lane) & wave.code.lanes - 1), False
     ),
+    "amdgcn.writelane": _Intrinsic(_write_lane, True),
+    "__ockl_get_num_groups": _Intrinsic(_grid_size, False),
     "amdgcn.ds.bpermute": _Intrinsic(lambda wave, at, it: read_lanes(wave, it, at >> 2), True),
     "amdgcn.ds.permute": _Intrinsic(_push_to_lanes, True),
     "nvvm.read.ptx.sreg.laneid": _Intrinsic(lambda wave: wave.code.lane_numbers(), True),

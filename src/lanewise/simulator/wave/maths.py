@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from lanewise.simulator.ir.syntax import Instruction
 from lanewise.simulator.ir.types import Scalar, Struct, scalar_of
 from lanewise.simulator.wave import numbers
-from lanewise.simulator.wave.arithmetic import Parts, call_libm, elementwise_rows
+from lanewise.simulator.wave.arithmetic import Parts, call_libm, elementwise_rows, lane_by_lane
 from lanewise.simulator.wave.code import Reg, overload
 from lanewise.simulator.wave.context import Wave
 
@@ -174,6 +174,34 @@ def _median(wave: Wave, _at: Instruction, a: Reg, b: Reg, c: Reg) -> Reg:
     return most(least(a, b), least(most(a, b), c))
 
 
+@functools.cache
+def _two_over_pi(bits: int) -> int:
+    """Its first bits after the point, by Machin's formula."""
+    one = 1 << bits + 64
+
+    def arctan_of_one_over(x: int) -> int:
+        return sum((-1) ** k * (one // x ** (2 * k + 1) // (2 * k + 1)) for k in range(bits // 4))
+
+    return (one << bits) // (8 * arctan_of_one_over(5) - 2 * arctan_of_one_over(239))
+
+
+def _trig_preop(wave: Wave, _at: Instruction, value: Reg, part: Reg) -> Reg:
+    """The 53 bits of 2 / pi that matter to a huge angle, or a later `part` of it."""
+    known = 1280
+
+    def scalar(value: Reg, part: Reg) -> Reg:
+        code, exponent = value.code, (value.as_integer() >> 52).resized(32) & 0x7FF
+        skipped = (part & 31) * 53 + code.intrinsic(
+            "usub.sat", exponent, code.constant(1077, "i32")
+        )
+        digits = code.constant(_two_over_pi(known), f"i{known}") << skipped.resized(known)
+        top = skipped.test("ult", known).pick((digits >> known - 53).resized(64), 0)
+        scale = exponent.test("uge", 1968).pick(code.constant(75, "i32"), -53) - skipped
+        return code.external("ldexp", "double", top.cast("uitofp", "double"), scale)
+
+    return lane_by_lane(wave, "each.trig.preop", scalar, value, part)
+
+
 def _permuted_bytes(wave: Wave, _at: Instruction, high: Reg, low: Reg, selectors: Reg) -> Reg:
     """v_perm_b32: selectors 0-7 pick a byte, 8-11 spread a sign, 12 gives 0 and the rest 255."""
     source, result = high.resized(64) << 32 | low.resized(64), wave.code.constant(0, "i32")
@@ -211,6 +239,8 @@ _OTHERS: dict[str, _Function] = {
     "amdgcn.rsq": lambda wave, _at, value: _reciprocal(wave.code.intrinsic("sqrt", value)),
     "amdgcn.sin": functools.partial(_of_turns, "sin"),
     "amdgcn.cos": functools.partial(_of_turns, "cos"),
+    "amdgcn.fdiv.fast": lambda _wave, _at, top, bottom: top.apply("fdiv", bottom),
+    "amdgcn.trig.preop": _trig_preop,
     "amdgcn.fract": _fraction,
     "amdgcn.fmed3": _median,
     "amdgcn.frexp.mant": lambda *arguments: _frexp(*arguments)[0],

@@ -26,6 +26,11 @@ def address_of(access: Instruction) -> Value:
     return access.operands[access.opcode == "store"]
 
 
+def is_in_lds(access: Instruction) -> bool:
+    """By its pointer's type. A flat pointer may lead there too."""
+    return types.scalar_of(address_of(access).type).space == types.LDS_SPACE
+
+
 def reaches(instructions: Iterable[Instruction], roots: Iterable[str]) -> Iterator[Reach]:
     users: defaultdict[str, list[Instruction]] = defaultdict(list)
     for each in instructions:

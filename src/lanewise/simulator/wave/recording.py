@@ -11,10 +11,15 @@ from lanewise.simulator.wave.kernel import ARGUMENTS_ADDRESS, STACK_ADDRESS
 from lanewise.simulator.wave.state import BLOCK, EVENT, WAVE, WORKER, Record, Request
 
 
-def record_access(wave: Wave, site: int, address: Address, stored: Sequence[Reg] = ()) -> None:
+def record_access(
+    wave: Wave, site: int, address: Address, stored: Sequence[Reg] = (), is_lds: bool = False
+) -> None:
     """A value wider than 64 bits is folded into them."""
     code = wave.code
-    with code.when(wave.worker["next_event"].nonzero() & wave.mask.nonzero(), rarely=True):
+    is_wanted = wave.worker["next_event"].nonzero() & wave.mask.nonzero()
+    if wave.kernel.is_triton and is_lds:
+        is_wanted, stored = is_wanted & wave.worker["records_lds"].nonzero(), ()
+    with code.when(is_wanted, rarely=True):
         rows = [address.whole()]
         for at, unit in enumerate(stored):
             word = unit.resized(64)

@@ -5,7 +5,7 @@ Each site remembers the region that it last hit, so the check is nearly always o
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lanewise.simulator.wave.address import Address
@@ -37,6 +37,20 @@ class Shape:
     def access(self, worker: Reg, site: Reg, writes: bool) -> Access:
         size = site.code.constant(self.size_bytes)
         return Access(WORKER.at(worker), site, size, self.align, writes)
+
+    def load_run(self, place: Reg) -> list[Reg]:
+        """Each unit for all lanes, from accesses that lie end to end."""
+        total = self.count * place.code.lanes
+        run = place.load(self.unit, total)
+        return [run.shuffled(range(n, total, self.count)) for n in range(self.count)]
+
+    def store_run(self, place: Reg, units: Sequence[Reg]) -> None:
+        lanes = place.code.lanes
+        joined = place.code.reserve(self.size_bytes * lanes)
+        for n, unit in enumerate(units):
+            (joined + n * self.unit_bytes * lanes).store(unit)
+        order = [n * lanes + lane for lane in range(lanes) for n in range(self.count)]
+        place.store(joined.load(self.unit, len(order)).shuffled(order))
 
     def units_at(self, place: Reg) -> list[Reg]:
         return [place + n * self.unit_bytes for n in range(self.count)]
@@ -96,11 +110,12 @@ class Access:
 
 
 def if_one_run(shape: Shape, access: Access, address: Address) -> Iterator[Reg]:
-    """Yields, to write what is done when lane n's unit is the nth of a row, that row's place."""
+    """Yields, to write what is done when the lanes' accesses lie end to end, their place."""
     code, size = address.base.code, shape.size_bytes
-    if shape.count > 1 or shape.align > size or (address.index and address.scale != size):
+    is_uneven = address.index and (not address.scale or size % address.scale)
+    if shape.count > MAX_UNROLLED_UNITS or shape.align > size or is_uneven:
         return
-    values, step = (address.index, 1) if address.index else (address.base, size)
+    values, step = (address.index, size // address.scale) if address.index else (address.base, size)
     first, last = values.at_lane(0), values.at_lane(code.lanes - 1)
     start, end = (address.at(it) if address.index else it for it in (first, last))
     with code.when((end - start).test("eq", size * (code.lanes - 1))):
@@ -122,11 +137,14 @@ def if_all_fit(shape: Shape, access: Access, address: Address) -> Iterator[Itera
                 places.set(address.base + code.lane_numbers("i64") * stride)
             shift, offsets = access.shift().cast("inttoptr", "ptr"), places.get()
             yield (shift + offsets.at_lane(lane) for lane in range(code.lanes))
-    elif address.scale % shape.align == 0:
+    else:
         order = "s" if address.is_signed else "u"
         lowest, highest = (
             address.at(code.reduce(order + it, address.index)) for it in ("min", "max")
         )
+        if address.scale % shape.align:
+            varying = code.reduce("or", address.index ^ address.index.at_lane(0))
+            stride |= (varying.resized(64) * address.scale) & shape.align - 1
         with code.when(access.fits(lowest) & access.fits(highest) & stride.test("eq", 0)):
             start = (address.base + access.shift()).cast("inttoptr", "ptr")
             indices = map(address.index.at_lane, range(code.lanes))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from lanewise.simulator.ir import types
 from lanewise.simulator.ir.syntax import Argument, Block, Instruction, Value
 from lanewise.simulator.wave import buffers
 from lanewise.simulator.wave.pointers import reaches
+from lanewise.simulator.wave.services import ASSERT
 
 MAX_COPY_PIECES = 64
 # The host's compiler takes time that grows faster than a block's length.
@@ -37,6 +39,7 @@ def simplified(
         kept = (_as_fence(each) for each in block.instructions if not _HINT.match(each.callee))
         plain = (it for each in kept for it in buffers.as_plain(each, definitions, fresh))
         block.instructions = [piece for each in plain for piece in _in_pieces(each, fresh)]
+        block.instructions = [*_with_printf(block.instructions, definitions)]
     _undo_round_trips([each for block in blocks for each in block.instructions])
     for argument in arguments:
         if argument.is_copy:
@@ -77,6 +80,28 @@ def _as_fence(call: Instruction) -> Instruction:
         return call
     scope = _FENCES[call.callee]
     return Instruction("fence", words=("seq_cst",), scope=scope, location=call.location)
+
+
+def _with_printf(
+    block: Sequence[Instruction], definitions: Mapping[str, Instruction]
+) -> Iterator[Instruction]:
+    """AMD's library prints by a chain of calls, of which the last operand marks the last.
+
+    What Triton sends to standard error is a failed assertion, and the trap that follows has its line.
+    """
+    for at, call in enumerate(block):
+        if not call.callee.startswith(("__ockl_printf_", "__ockl_fprintf_")):
+            yield call
+        elif "append" in call.callee and call.operands[-1].bits:
+            printed: list[Value] = []
+            link = call
+            while "append" in link.callee:
+                earlier, first, *rest = link.operands
+                printed[:0] = [first] if "string" in link.callee else rest[: first.bits]
+                link = definitions[earlier.name]
+            location = next((it.location for it in block[at:] if it.location), None)
+            callee = ASSERT if "stderr" in link.callee else "printf"
+            yield replace(call, callee=callee, operands=printed, location=location)
 
 
 def _rename_sources(blocks: Sequence[Block], names: dict[str, str]) -> None:

@@ -113,7 +113,7 @@ def _resume(
         spins.set(spins.get() + any_wave(Status.SPINNING).resized(64))
         with code.when(spins.get().test("uge", SPIN_ROUNDS)):
             code.ret(code.constant(Status.SPINNING))
-        with code.when(~any_wave(Status.SPINNING)):
+        with code.when(~any_wave(Status.SPINNING) & ~any_wave(Status.READY)):
             with code.when(~any_wave(Status.AT_BARRIER)):
                 with code.when(any_wave(Status.AT_GRID_BARRIER)):
                     _meet(worker, block_at, Status.AT_GRID_BARRIER)

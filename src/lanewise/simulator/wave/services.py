@@ -20,7 +20,8 @@ _SERVED: dict[str, SiteKind] = {
     "__lanewise_free": "free",
 }
 _TRAPS = ("llvm.trap", "llvm.debugtrap", "__cxa_pure_virtual", "__cxa_deleted_virtual")
-_ASSERT = "__lanewise_assert_fail"
+ASSERT = "__lanewise_assert_fail"
+_TRITON_ASSERTION = re.compile(r"device assertion failed: '(.*)', in ", re.DOTALL)
 
 # Assembly that only steers the compiler or the clock, and the plain moves.
 _NO_EFFECT = re.compile(r"(\s|;|//.*|s_(waitcnt|wait_\w+|nop|sleep|setprio)\b.*|membar\.\w+)*")
@@ -32,15 +33,15 @@ def is_served(call: Instruction) -> bool:
 
 
 def ends_lanes(call: Instruction) -> bool:
-    return call.callee in (*_TRAPS, _ASSERT)
+    return call.callee in (*_TRAPS, ASSERT) or (call.assembly or ("",))[0].startswith("s_trap")
 
 
 def serve(wave: Wave, at: Instruction, operands: Sequence[Parts]) -> Parts | None:
     """None if the call is not one of these."""
     code = wave.code
     if ends_lanes(at):
-        note = _text(wave, at.operands[0]) if at.callee == _ASSERT else ""
-        wave.count_fault("assert" if at.callee == _ASSERT else "trap", at, wave.mask, note)
+        note = _text(wave, at.operands[0]) if at.callee == ASSERT else ""
+        wave.count_fault("assert" if at.callee == ASSERT else "trap", at, wave.mask, note)
         wave.mask = code.constant(0)
         return []
     if not is_served(at):
@@ -84,4 +85,5 @@ def _word(value: Reg) -> Reg:
 def _text(wave: Wave, pointer: Value) -> str:
     variable = wave.module.variables.get(pointer.symbol)
     data = variable.initializer.data if variable and variable.initializer else b""
-    return data.rstrip(b"\0").decode(errors="replace")
+    text = data.rstrip(b"\0").decode(errors="replace")
+    return found[1] if (found := _TRITON_ASSERTION.match(text)) else text

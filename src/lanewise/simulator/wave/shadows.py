@@ -122,10 +122,10 @@ def _read(
     zero = code.constant(0)
     with code.when(mask.test("eq", code.all_lanes) & access.region["shadow"].nonzero()):
         for row in if_one_run(shape, access, Address(addresses)):
-            words = (row + access.region["shadow"]).load(shape.unit, code.lanes)
+            words = (row + access.region["shadow"]).load(shape.unit, shape.count * code.lanes)
             with code.when(code.reduce("and", words).test("eq", defined)):
                 access.worker["searched"] = 0
-                code.ret(zero)
+                code.ret(*[zero] * shape.count)
     undefined = [code.variable(zero) for _ in range(shape.count)]
     for bit, address, host in _each_lane(access, mask, addresses):
         with code.when(access.region["shadow"].nonzero()):
@@ -161,10 +161,11 @@ def _write(
     defined, tainted = (
         code.constant(_repeated(it, shape), shape.unit) for it in (Shadow.DEFINED, Shadow.TAINTED)
     )
-    is_plain = mask.test("eq", code.all_lanes) & (undefined[0] & mask).test("eq", 0)
+    tainted_lanes = functools.reduce(Reg.__or__, undefined) & mask
+    is_plain = mask.test("eq", code.all_lanes) & tainted_lanes.test("eq", 0)
     with code.when(is_plain & access.region["shadow"].nonzero()):
         for row in if_one_run(shape, access, Address(addresses)):
-            (row + access.region["shadow"]).store(defined.spread(code.lanes))
+            (row + access.region["shadow"]).store(defined.spread(shape.count * code.lanes))
             access.worker["searched"] = 0
             code.ret(zero)
     in_global = code.variable(zero)
@@ -176,6 +177,6 @@ def _write(
             for place, lanes in zip(places, undefined, strict=True):
                 mark = is_global.pick(Shadow.NEVER_WRITTEN if is_of_struct else defined, tainted)
                 place.store((lanes & bit).nonzero().pick(mark, defined))
-    with code.when((functools.reduce(Reg.__or__, undefined) & mask & ~in_global.get()).nonzero()):
+    with code.when((tainted_lanes & ~in_global.get()).nonzero()):
         _note_taint(access.worker)
     code.ret(functools.reduce(Reg.__and__, undefined) & in_global.get())

@@ -61,7 +61,7 @@ LAUNCH = Layout("cancelled", "next_block")
 WORKER = Layout(
     *("global_base", "lds_base", "private_base"),
     *("global_shadowed", "lds_shadowed", "private_shadowed"),  # all ones, or 0 to skip the shadow
-    *("own_shadow", "searched", "next_event", "last_event", "records_steps"),
+    *("own_shadow", "searched", "next_event", "last_event", "records_steps", "records_lds"),
     *("launch", "regions", "region_count", "symbols", "arguments", "service", "counts"),
     *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "waves"),
     *("wave_bytes", "lds_bytes"),

@@ -12,10 +12,14 @@ from lanewise.simulator.wave import (
     accesses,
     arithmetic,
     atomics,
+    fp8,
     lanes,
     maths,
     matrix,
     numbers,
+    offsets,
+    packed,
+    permutes,
     services,
     waiting,
 )
@@ -44,6 +48,10 @@ from lanewise.simulator.wave.values import Values
 
 CYCLES_PER_INSTRUCTION = 4
 _RETURN_ADDRESS_BYTES = 16
+_INTRINSICS = (
+    *(services.serve, lanes.across_lanes, permutes.permute, matrix.multiply),
+    *(fp8.convert, packed.compute, maths.elementwise),
+)
 
 
 class Translator:
@@ -264,23 +272,35 @@ class Translator:
             self._use(at, "is printed", *at.operands)
         if at.callee == "llvm.nvvm.bar.warp.sync":
             self._fence(Instruction("fence", scope="wavefront", location=at.location))
-        if at.assembly:
+        if at.assembly and not services.ends_lanes(at):
             return services.assemble(wave, at, operands)
-        if waiting.is_barrier(at):
+        if at.callee == offsets.CHECK:
+            self._check_offset(at, operands[0][0], operands[1][0])
+            return []
+        if waiting.pauses(at):
             return [wave.block["vote_result"].resized(32)]
         if at.callee.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
             accesses.copy(wave, at, *(parts[0] for parts in operands[:3]))
             return []
         if at.callee in functions:
             return self._call_each(at, operands, [(functions[at.callee], wave.mask)])
-        if not at.callee:
+        if not at.callee and not at.assembly:
             return self._call_through_pointer(at, operands)
-        for family in (services.serve, lanes.across_lanes, matrix.multiply, maths.elementwise):
+        for family in _INTRINSICS:
             if (result := family(wave, at, operands)) is not None:
                 return result
         if at.callee.startswith(("llvm.", "__")):
             raise wave.unsupported(f"the intrinsic {at.callee}", at)
         raise wave.undefined(at.callee, at)
+
+    def _check_offset(self, at: Instruction, offset: Reg, meant: Reg) -> None:
+        wave, code = self.wave, self.code
+        wrong = code.to_mask(meant.test("ne", offset.resized(64, signed=True))) & wave.mask
+        if at.condition:
+            wrong &= code.to_mask(self.values.get(at.condition, at)[0])
+        site = wave.site_address(wave.new_site("offset", at))
+        with code.when(wrong.nonzero(), rarely=True):
+            tally(wave.worker, site, Fault.REFUSED, wrong, meant.at_lane(code.first_lane(wrong)))
 
     def _call_through_pointer(self, at: Instruction, operands: Sequence[Parts]) -> Parts:
         wave, module = self.wave, self.wave.module

@@ -12,6 +12,7 @@ from lanewise.simulator.wave.pointers import LinearAddress, linear_address
 
 GRID_BARRIER = "__lanewise_grid_sync"
 COUNTING_BARRIER = "__lanewise_syncthreads_count"
+YIELD = "__lanewise_yield"  # the block's other waves get a turn, and nothing is ordered
 
 _BARRIER = re.compile(
     r"llvm\.amdgcn\.s\.barrier(\.wait)?|llvm\.nvvm\.(barrier0|barrier\.cta\.sync(\.aligned)?\.all)"
@@ -23,6 +24,10 @@ _ATOMICS = ("atomicrmw", "cmpxchg")
 
 def is_barrier(instruction: Instruction) -> bool:
     return bool(_BARRIER.fullmatch(instruction.callee))
+
+
+def pauses(instruction: Instruction) -> bool:
+    return instruction.callee == YIELD or is_barrier(instruction)
 
 
 def waits_for_members(instruction: Instruction) -> bool:
