@@ -10,6 +10,7 @@ import typer
 from lanewise.cli.bench import bench
 from lanewise.cli.run import run
 from lanewise.cli.runs import runs
+from lanewise.cli.tune import tune
 from lanewise.results.errors import LanewiseError
 
 INTERRUPTED = 130
@@ -17,6 +18,7 @@ INTERRUPTED = 130
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
 app.command()(bench)
+app.command()(tune)
 app.add_typer(runs, name="runs")
 
 

@@ -21,6 +21,7 @@ FOLDER = Path(__file__).parent
 Shape = tuple[int, ...]
 Options = tuple[tuple[str, Any], ...]
 
+FLOAT32_EPSILON = 2.0**-23
 FEW_LAST_PLACES = 3
 
 
@@ -106,6 +107,10 @@ class Operator:
     draw_case: Callable[[Random], Case] | None = None
     """One of the cases that real models bring, odd sizes among them."""
 
+    @property
+    def option_sets(self) -> list[Options]:
+        return list(dict.fromkeys(case.options for case in self.cases))
+
     def sample(self, count: int, seed: int = 0) -> list[Case]:
         random = Random(seed)
         return [self.draw_case(random) for _ in range(count)] if self.draw_case else []
@@ -135,6 +140,13 @@ class Operator:
             errors = (self.reference(*inputs, **case.keywords) - truth).abs_().nan_to_num_(0, 0)
             allowed = allowed.maximum(last_place.mul_(FEW_LAST_PLACES)).maximum(2 * errors.max())
         return truth, allowed
+
+
+def draw_size(random: Random, least: int, most: int) -> int:
+    """Spread evenly over the orders of magnitude. About half are round numbers."""
+    size = round(least * (most / least) ** random.random())
+    step = 1 << max(0, size.bit_length() - 2)
+    return max(least, size - size % step) if random.random() < 0.5 else size
 
 
 @functools.cache

@@ -46,6 +46,11 @@ class Entry:
 Chooser = Callable[[list[Entry]], int]
 """Given an entry for each variant that is on offer, returns the index of the one to take."""
 
+
+class _Offer(Exception):
+    """Carries the entries out of a call that need go no further."""
+
+
 _chooser: ContextVar[Chooser | None] = ContextVar("chooser", default=None)
 
 
@@ -76,16 +81,17 @@ def chosen_by(chooser: Chooser) -> Iterator[None]:
 
 
 def offered(call: Callable[[], object]) -> list[Entry]:
-    """Makes the call, and returns an entry for each variant that it chose among, if it did."""
-    offers: list[list[Entry]] = []
+    """An entry for each variant that the call chooses among. It is stopped at its choice."""
 
-    def note(entries: list[Entry]) -> int:
-        offers.append(entries)
-        return 0
+    def stop(entries: list[Entry]) -> int:
+        raise _Offer(entries)
 
-    with chosen_by(note):
-        call()
-    return offers[0] if offers else []
+    try:
+        with chosen_by(stop):
+            call()
+    except _Offer as offer:
+        return list(offer.args[0])
+    return []
 
 
 def forcing(entry: Entry) -> contextlib.AbstractContextManager[None]:

@@ -8,13 +8,11 @@ from lanewise.devices.interface import Device
 from lanewise.operators.hip import ELEMENT_TYPES, HipFile
 from lanewise.operators.operands import read
 from lanewise.operators.scratch import SCRATCH_FLOATS
-from lanewise.operators.spec import Case, Operator
+from lanewise.operators.spec import FLOAT32_EPSILON, Case, Operator
 from lanewise.operators.sum import fastest
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-FLOAT32_EPSILON = 2.0**-23
 
 
 def reference(x: Tensor) -> Tensor:

@@ -1,0 +1,113 @@
+"""`lanewise tune`: check and tune the operators on this card, and calibrate its time model."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lanewise.cli.documents import STANDARD_OUTPUT, JsonFile, check_destination, tell, write
+from lanewise.results.errors import InputError, UnsupportedError
+
+if TYPE_CHECKING:
+    from lanewise.results.tuning import TuneResult
+    from lanewise.tuning.session import News
+
+
+def tune(
+    operators: Annotated[
+        list[str] | None,
+        typer.Argument(help="Only these, and then the time model is left alone. [default: all]"),
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="gpu or gpu:N. [default: LANEWISE_DEVICE or gpu]")
+    ] = None,
+    shape: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SIZES", help="Of one operator, as for bench. Repeatable."),
+    ] = None,
+    dtype: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TYPE", help="float32, float16 or bfloat16. Repeatable."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=V,...", help="An option, as for bench. Repeatable."),
+    ] = None,
+    sample: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="Shapes of real models to add.")
+    ] = 20,
+    json_file: JsonFile = None,
+) -> None:
+    """Check and tune lw.ops on this GPU, and calibrate its time model."""
+    from lanewise.bench.request import Sweep
+    from lanewise.operators.spec import load_operator, operator_names
+
+    chosen = [load_operator(name) for name in dict.fromkeys(operators or operator_names())]
+    if (shape or settings) and len(chosen) > 1:
+        fix = "name it, as in: lanewise tune softmax --shape 4096,50257"
+        raise InputError("--shape and --set are for one operator at a time", fix=fix)
+    check_destination(json_file)
+    gpu = _gpu(device)
+
+    from lanewise.tuning import session
+
+    sweep = Sweep(tuple(shape or ()), tuple(dtype or ()), tuple(settings or ()), sample)
+    printer = _Printer(to_stderr=json_file == STANDARD_OUTPUT)
+    try:
+        with printer.status:
+            session.tune(gpu, chosen, sweep, not operators, printer.hear)
+    finally:
+        if printer.result and json_file is not None:
+            from lanewise.report.tune import to_json
+
+            write(json_file, json.dumps(to_json(printer.result), indent=1) + "\n")
+    assert printer.result
+    if not operators and not printer.result.calibrated:
+        tell(f"no simulated chip is like the {printer.result.product}, so none was calibrated")
+    if not all(each.is_right for each in printer.result.operators):
+        raise typer.Exit(1)
+
+
+def _gpu(device: str | None) -> int:
+    from lanewise.devices.selection import choose_device
+
+    if not importlib.util.find_spec("torch"):
+        fix = "pip install 'lanewise[torch]', or AMD's build for a Radeon"
+        raise UnsupportedError("tune needs PyTorch", fix=fix)
+    importlib.import_module("torch")  # first, since a GPU is driven through torch's own runtime
+    if (choice := choose_device(device, default="gpu")).kind != "gpu":
+        fix = "pass --device gpu; `lanewise bench OPERATOR` checks and predicts without one"
+        raise UnsupportedError("tune needs a GPU: the simulator's times are predictions", fix=fix)
+    return choice.index
+
+
+class _Printer:
+    """Prints each part as it is finished. Its status line shows only on a terminal."""
+
+    def __init__(self, to_stderr: bool):
+        from rich.console import Console
+
+        self.status = Console(stderr=True).status("starting")
+        self.result: TuneResult | None = None
+        self._stream = sys.stderr if to_stderr else sys.stdout
+
+    def hear(self, news: News) -> None:
+        from lanewise.report import tune as report
+
+        if isinstance(news, str):
+            self.status.update(news)
+            return
+        self.result = news
+        if news.calibrated:
+            text = report.calibration_text(news.calibrated)
+        else:
+            text = (
+                report.operator_text(news.operators[-1]) if news.operators else report.heading(news)
+            )
+        self.status.stop()
+        print(f"{text}\n", file=self._stream, flush=True)
+        self.status.start()
