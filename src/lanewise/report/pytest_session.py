@@ -73,7 +73,7 @@ class Session:
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         error = call.excinfo.value if call.excinfo else None
-        if lack := error and missing_library(error.__cause__ or error):
+        if error and (lack := missing_library(error.__cause__ or error)):
             pytest.exit(f"lanewise: {lack}", lack.exit_status)
 
     @pytest.hookimpl(wrapper=True)

@@ -41,7 +41,7 @@ def install() -> None:
 @functools.cache
 def _float32_rules() -> Any:
     """They last as long as the library does, which the cache sees to."""
-    library = torch.library.Library("aten", "IMPL")
+    library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
     for name in _IN_FLOAT32.split():
         if not torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", "AutocastCPU"):
             packet, _, overload = name.partition(".")

@@ -32,7 +32,7 @@ _REAL_GENERATOR = torch.Generator
 
 def install(target: Target, clock: Clock) -> None:
     streams.Event.clock = clock
-    torch.version.hip, torch.version.cuda = HIP_VERSION, None  # type: ignore[assignment]
+    torch.version.hip, torch.version.cuda = HIP_VERSION, None
     answers = {
         **dict.fromkeys(_NOTHING_TO_DO.split(), _answer(None)),
         **{name: getattr(streams, name) for name in _STREAMS.split()},
@@ -197,12 +197,12 @@ class _AnyGenerator(type(_REAL_GENERATOR)):  # type: ignore[misc]
         return isinstance(value, _REAL_GENERATOR)
 
 
-class Generator(_REAL_GENERATOR, metaclass=_AnyGenerator):  # type: ignore[misc,valid-type]
+class Generator(_REAL_GENERATOR, metaclass=_AnyGenerator):
     def __new__(cls, device: Any = "cpu") -> Any:
         return (
             super().__new__(cls) if side_named(device) is Side.DEVICE else _REAL_GENERATOR(device)
         )
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> torch.device:  # type: ignore[override]
         return GPU

@@ -61,12 +61,12 @@ def _has_kernel(operator: Any, key: DispatchKey) -> bool:
     )
 
 
-class Operators(TorchDispatchMode):
+class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self, target: Target, spend: Callable[[float], object]):
         """`spend` is given each operator's time, in microseconds."""
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._target, self._spend = target, spend
-        self.roofline = Roofline(target)
+        self._roofline = Roofline(target)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -135,9 +135,9 @@ class Operators(TorchDispatchMode):
         if facts.name in ("copy_", "_to_copy"):
             ends = {side_of(it) is Side.DEVICE for it in (inputs[-1], written[0])}
             if len(ends) == 2 and inputs[-1].dim():
-                return self.roofline.transfer_us(written[0])
+                return self._roofline.transfer_us(written[0])
         given = tensors_in(args)  # what comes by name is an out=
-        return self.roofline.operator_us(facts.name, args, given[not facts.reads_first :], written)
+        return self._roofline.operator_us(facts.name, args, given[not facts.reads_first :], written)
 
     def _require_room(self) -> None:
         capacity_bytes = self._target.memory_bytes

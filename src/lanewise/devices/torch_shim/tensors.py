@@ -40,7 +40,7 @@ def install() -> None:
     for name in _FROM_DATA.split():
         _wrap(name, _from_data)
     for name, member in vars(_Patched).items():
-        if not name.startswith("__") or name in ("__deepcopy__",):
+        if not name.startswith("__") or name == "__deepcopy__":
             setattr(Tensor, name, member)
     _wrap("_C._nn._parse_to", _with_named_device)
     torch.serialization.register_package(0, _saved_location, _restored)
@@ -56,12 +56,13 @@ def _wrap(path: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(original, *args, **kwargs)
 
     setattr(owner, name, wrapped)
-    if builtin := torch.jit._builtins._find_builtin(original):
-        torch.jit._builtins._register_builtin(wrapped, builtin)
+    scripting: Any = torch.jit._builtins
+    if builtin := scripting._find_builtin(original):
+        scripting._register_builtin(wrapped, builtin)
 
 
 def _default_device() -> torch.device | None:
-    modes = reversed(_get_current_function_mode_stack())
+    modes = reversed(_get_current_function_mode_stack())  # type: ignore[no-untyped-call]
     return next((mode.device for mode in modes if isinstance(mode, DeviceContext)), None)
 
 
@@ -150,40 +151,40 @@ def _restored(storage: Any, location: str) -> Any:
     return storage
 
 
-class _Patched(Tensor):
+class _Patched:
     """Never instantiated: these members replace Tensor's own."""
 
     @property
-    def device(self) -> torch.device:  # type: ignore[override]
+    def device(self: Any) -> torch.device:
         return GPU if is_on_device(self) else _BASE.device.__get__(self)
 
     @property
-    def is_cuda(self) -> bool:  # type: ignore[override]
+    def is_cuda(self: Any) -> bool:
         return is_on_device(self) or _BASE.is_cuda.__get__(self)
 
     @property
-    def is_cpu(self) -> bool:  # type: ignore[override]
+    def is_cpu(self: Any) -> bool:
         return not is_on_device(self) and _BASE.is_cpu.__get__(self)
 
-    def get_device(self) -> int:
+    def get_device(self: Any) -> int:
         return 0 if is_on_device(self) else _BASE.get_device(self)
 
-    def to(self, *args: Any, copy: bool = False, **kwargs: Any) -> Tensor:
+    def to(self: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
         device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **kwargs)
         if (side := side_named(device)) is None:
             return _BASE.to(self, *args, **kwargs, copy=copy)
         return _moved(self, side, dtype=dtype, copy=copy, memory_format=memory_format)
 
-    def cuda(self, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Tensor:
+    def cuda(self: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
         return self.to(GPU if device is None else device, **kwargs)
 
-    def cpu(self, **kwargs: Any) -> Tensor:
+    def cpu(self: Any, **kwargs: Any) -> Any:
         return self.to("cpu", **kwargs)
 
-    def type_as(self, other: Tensor) -> Tensor:
+    def type_as(self: Any, other: Tensor) -> Any:
         return self.to(other)
 
-    def type(self, dtype: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
+    def type(self: Any, dtype: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
         if dtype is None:
             name = _BASE.type(self)
             return name.replace("torch.", "torch.cuda.") if is_on_device(self) else name
@@ -193,28 +194,28 @@ class _Patched(Tensor):
         converted = _BASE.type(self, name.replace(".cuda", ""), **kwargs)
         return converted.to(GPU if ".cuda" in name else "cpu")
 
-    def new(self, *args: Any, device: Any = None, **kwargs: Any) -> Tensor:
+    def new(self: Any, *args: Any, device: Any = None, **kwargs: Any) -> Any:
         made = _BASE.new(self, *args, **kwargs)
         return made.to(self.device if device is None else device)
 
     def new_tensor(
-        self, data: Any, *, dtype: Any = None, device: Any = None, **kwargs: Any
-    ) -> Tensor:
+        self: Any, data: Any, *, dtype: Any = None, device: Any = None, **kwargs: Any
+    ) -> Any:
         device = self.device if device is None else device
         return torch.tensor(data, dtype=dtype or self.dtype, device=device, **kwargs)
 
-    def pin_memory(self, device: Any = None) -> Tensor:
+    def pin_memory(self: Any, device: Any = None) -> Any:
         if is_on_device(self):
             raise RuntimeError(f"cannot pin '{self.type()}' only dense CPU tensors can be pinned")
         return self if self.is_pinned() else _moved(self, Side.PINNED)
 
-    def is_pinned(self, device: Any = None) -> bool:
+    def is_pinned(self: Any, device: Any = None) -> bool:
         return side_of(self) is Side.PINNED
 
-    def record_stream(self, stream: Any) -> None:
+    def record_stream(self: Any, stream: Any) -> None:
         """Work runs when it is submitted, so no memory is reused too soon."""
 
-    def numpy(self, *, force: bool = False) -> Any:
+    def numpy(self: Any, *, force: bool = False) -> Any:
         if is_on_device(self) and not force:
             raise TypeError(
                 f"can't convert {GPU} device type tensor to numpy. "
@@ -222,11 +223,11 @@ class _Patched(Tensor):
             )
         return _BASE.numpy(self.cpu() if force else self, force=force)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
         with sides.setting("is_unmasked", True):
             copied = _deepcopy(self, memo)
         sides.place(sides.storage_of(copied), side_of(self))
         return copied
 
 
-_deepcopy = Tensor.__deepcopy__
+_deepcopy: Any = Tensor.__deepcopy__

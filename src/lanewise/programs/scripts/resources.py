@@ -21,14 +21,14 @@ def launch_resources(kernel: Any, shape: LaunchShape) -> LaunchResources:
     if "_lanewise_resources" not in vars(kernel):
         kernel._lanewise_resources = _compiled(kernel, target)
     compiled: Resources = kernel._lanewise_resources
-    return LaunchResources(compiled, target and occupancy(target, compiled, shape))
+    return LaunchResources(compiled, occupancy(target, compiled, shape) if target else None)
 
 
 def _compiled(kernel: Any, target: Target | None) -> Resources:
     if target and target.vendor == "amd":
         from lanewise.compiler.triton.kernels import TritonKernel
 
-        return TritonKernel(kernel.src, kernel.metadata).resources(target)
+        return TritonKernel(kernel.src, kernel.metadata, target).resources
     # Triton's `n_spills` is a thread's words of local memory, and all of its LDS is dynamic.
     spills = kernel.n_spills
     return Resources(

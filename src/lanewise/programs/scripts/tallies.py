@@ -13,8 +13,8 @@ import statistics
 import sys
 import threading
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,7 +111,7 @@ class Tallies:
     def collect(self) -> None:
         """Stop tracing, and tell what has been learnt."""
         if self._session and _is_main_thread():
-            self._share_out(self._stop())
+            self._credit(self._stop())
         changed, self._changed = self._changed, {}
         if changed:
             self._tell(Measured(tuple(tally.summary() for tally in changed)))
@@ -124,7 +124,7 @@ class Tallies:
     def _trace(self) -> None:
         torch = sys.modules.get("torch")
         is_free = not (self._session or self._others_profile)
-        if torch and is_free and _is_main_thread() and torch.cuda.is_available():
+        if torch and is_free and _is_main_thread() and _has_tracer(torch):
             with warnings.catch_warnings(action="ignore"), contextlib.suppress(RuntimeError):
                 session = torch.autograd.profiler.profile(
                     use_device="cuda", use_cpu=False, use_kineto=True
@@ -149,30 +149,43 @@ class Tallies:
         ordered = sorted(events, key=lambda it: (it.correlation_id(), it.start_ns()))
         return [(it.name(), it.duration_ns() / 1e3) for it in ordered]
 
-    def _share_out(self, activities: Iterable[tuple[str, float]]) -> None:
-        """The tracer knows only names. A graph's replays are beyond the launches that we saw."""
-        times_us: dict[str, list[float]] = defaultdict(list)
-        for name, time_us in activities:
-            times_us[_plain(name)].append(time_us)
+    def _credit(self, activities: Iterable[tuple[str, float]]) -> None:
         traced, self._traced = self._traced, []
-        for symbol in {tally.symbol for tally in {*traced, *self._in_graphs}}:
-            owners, times = [it for it in traced if it.symbol == symbol], times_us[symbol]
-            in_graphs = {it for it in self._in_graphs if it.symbol == symbol}
-            if len(times) > len(owners) and len(in_graphs) == 1 and in_graphs.issuperset(owners):
-                (only,) = in_graphs
-                only.launches += len(times) - len(owners)
-                owners = [only] * len(times)
-            if len(owners) == len(times) or len(set(owners)) == 1:
-                for tally, time_us in zip(owners, times, strict=False):
-                    self._changed[tally] = None
-                    if len(tally.times_us) < MOST_SAMPLES:
-                        tally.times_us.append(time_us)
+        seen = Counter(traced)
+        for tally, times_us in shared_out(activities, traced, self._in_graphs).items():
+            tally.launches += max(len(times_us) - seen[tally], 0)  # a graph's replays
+            tally.times_us += times_us[: MOST_SAMPLES - len(tally.times_us)]
+            self._changed[tally] = None
+
+
+def shared_out(
+    activities: Iterable[tuple[str, float]], launches: Sequence[Tally], in_graphs: set[Tally]
+) -> dict[Tally, list[float]]:
+    """The tracer knows only names, so the shapes of one kernel are told apart by their order."""
+    by_symbol: dict[str, list[float]] = defaultdict(list)
+    for name, time_us in activities:
+        by_symbol[_plain(name)].append(time_us)
+    shares: dict[Tally, list[float]] = defaultdict(list)
+    for symbol, times_us in by_symbol.items():
+        owners = [it for it in launches if it.symbol == symbol]
+        candidates = {*owners, *(it for it in in_graphs if it.symbol == symbol)}
+        if len(candidates) == 1:
+            shares[candidates.pop()] = times_us
+        elif len(owners) == len(times_us):
+            for tally, time_us in zip(owners, times_us, strict=True):
+                shares[tally].append(time_us)
+    return shares
 
 
 def _plain(name: str) -> str:
-    """ "void rows::scale<float>(float*)" is "scale"; AMD's tracer may add ".kd" to a name."""
+    """Of `void rows::scale<float>(float*)`, scale. AMD's tracer may add .kd to a name."""
     head = re.split(r"[<(]", name.replace("(anonymous namespace)", ""))[0]
     return re.split(r"[ :]", head.strip())[-1].removesuffix(".kd")
+
+
+def _has_tracer(torch: Any) -> bool:
+    """A ROCm build calls its own by this name too."""
+    return torch.profiler.ProfilerActivity.CUDA in torch.profiler.supported_activities()
 
 
 def _is_main_thread() -> bool:
