@@ -239,6 +239,12 @@ def test_half_products_are_summed_in_float32():
     assert torch.mm(a, a.T, out=a.new_empty(1, 1)).item() == 4096
 
 
+def test_attention_of_a_chosen_kind():
+    q = on_gpu(1, 2, 16, 32, dtype=torch.float16)
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+        assert F.scaled_dot_product_attention(q, q, q).is_cuda
+
+
 def test_generators():
     generator = torch.Generator("cuda").manual_seed(1)
     assert isinstance(generator, torch.Generator)

@@ -26,6 +26,7 @@ _STREAMS = """
     is_current_stream_capturing set_stream stream
 """
 _RANGES = "mark range_end range_pop range_push range_start"
+_PROFILER_CALLS = ("cudaProfilerStart", "cudaProfilerStop")
 _TENSOR_TYPES = "BFloat16 Bool Byte Char Double Float Half Int Long Short"
 _REAL_GENERATOR = torch.Generator
 
@@ -40,17 +41,22 @@ def install(target: Target, clock: Clock) -> None:
         **_memory(target),
         **_randomness(),
         **{f"{name}Tensor": _tensor_type(name) for name in _TENSOR_TYPES.split()},
+        "ExternalStream": streams.Stream,
+        "cudart": _answer(types.SimpleNamespace(**dict.fromkeys(_PROFILER_CALLS, _answer(0)))),
         "_sleep": lambda cycles: clock.advance(cycles / target.clock_mhz),
     }
     cuda = torch.cuda
-    for module in (cuda, cuda.memory, cuda.random, cuda.streams, cuda.graphs, torch.accelerator):
+    generic = torch.accelerator, torch.accelerator.memory
+    for module in (cuda, cuda.memory, cuda.random, cuda.streams, cuda.graphs, *generic):
         _replace(module, answers)
     _replace(cuda.nvtx, dict.fromkeys(_RANGES.split(), _answer(0)))
     _replace(cuda.profiler, dict.fromkeys(["start", "stop"], _answer(None)))
+    _replace(torch.backends.cudnn.m, {"is_acceptable": _answer(False)})  # type: ignore[attr-defined]
     vars(torch).update(Generator=Generator, Event=streams.Event, Stream=streams.Stream)
     vars(torch._C).update(
         _cuda_getCurrentRawStream=lambda _: streams.current_stream().cuda_stream,
         _cuda_getDevice=_answer(0),
+        _set_sdp_use_math=_answer(None),  # the CPU needs it where a script asks for another kind
         _get_accelerator=_answer(torch.device("cuda")),
     )
 

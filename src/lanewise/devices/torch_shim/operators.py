@@ -62,6 +62,8 @@ def _has_kernel(operator: Any, key: DispatchKey) -> bool:
 
 
 class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    supports_higher_order_operators = True
+
     def __init__(self, target: Target, spend: Callable[[float], object]):
         """`spend` is given each operator's time, in microseconds."""
         super().__init__()  # type: ignore[no-untyped-call]
@@ -86,6 +88,11 @@ class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
     ) -> Any:
         if any(kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # the subclass goes first, and its operators come back here
+        if isinstance(func, torch._ops.HigherOrderOperator):  # such as flex_attention
+            inputs = tensors_in(args)
+            result = func(*args, **(kwargs or {}))
+            _place_results(result, inputs, [], side_of(inputs[0]) if inputs else Side.UNDECIDED)
+            return result
         facts, kwargs, wanted = _facts(func), dict(kwargs or {}), thread.wanted
         if facts.is_composite or facts.is_foreign:
             return self._look_inside(func, facts, args, kwargs)

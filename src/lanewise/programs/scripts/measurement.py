@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import contextvars
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from lanewise.devices.selection import VARIABLE
@@ -16,7 +17,16 @@ from lanewise.programs.scripts.run import Settings
 from lanewise.programs.scripts.tallies import Tallies, Tally
 from lanewise.results.kernels import LaunchShape
 
-_is_tuning = contextvars.ContextVar("is_tuning", default=False)
+_is_watched = contextvars.ContextVar("is_watched", default=True)
+
+
+@contextlib.contextmanager
+def _unwatched() -> Iterator[None]:
+    token = _is_watched.set(False)
+    try:
+        yield
+    finally:
+        _is_watched.reset(token)
 
 
 class Measurement:
@@ -50,11 +60,8 @@ class Measurement:
         def unwatched_bench(*args: Any, **kwargs: Any) -> Any:
             """Neither are its trials the script's launches, nor may tracing sway its choice."""
             self.tallies.collect()
-            token = _is_tuning.set(True)
-            try:
+            with _unwatched():
                 return bench(*args, **kwargs)
-            finally:
-                _is_tuning.reset(token)
 
         compiled.run, tuner._bench = property(watched_launcher), unwatched_bench
 
@@ -82,8 +89,8 @@ class Measurement:
             if self._launches_of_wanted == wanted.number:
                 from lanewise.programs.scripts.replay import replay
 
-                # First, because a fault on an AMD card ends the process.
-                replay(kernel, tally, values, self._settings, self._tell)
+                with _unwatched():  # before the launch: a fault on an AMD card ends the process
+                    replay(kernel, tally, values, self._settings, self._tell)
 
 
 class _TritonLauncher:
@@ -98,7 +105,7 @@ class _TritonLauncher:
 
     def __call__(self, *args: Any) -> None:
         grid = args[:3]
-        if _is_tuning.get() or not all(grid):
+        if not (_is_watched.get() and all(grid)):
             self._launch(*args)
             return
         tally = self._by_grid.get(grid) or self._new_tally(grid)
