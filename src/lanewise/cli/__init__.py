@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from lanewise.cli.bench import bench
+from lanewise.cli.doctor import doctor
 from lanewise.cli.run import run
 from lanewise.cli.runs import runs
 from lanewise.cli.tune import tune
@@ -20,6 +21,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.command()(bench)
 app.command()(tune)
 app.add_typer(runs, name="runs")
+app.command()(doctor)
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from lanewise.targets import target_names
 
 ROOT = Path("/")
+MAX_READ_CHARACTERS = 1 << 20
 
 
 def vendors(root: Path = ROOT) -> list[str]:
@@ -25,8 +26,8 @@ def vendors(root: Path = ROOT) -> list[str]:
 
 def installed_model(root: Path = ROOT) -> str | None:
     """The simulated chip that models the first installed GPU that has a model."""
-    models = [chip_model(product, "") for product in _nvidia_products(root)]
-    models += [chip_model("", arch) for arch in _amd_architectures(root)]
+    models = [chip_model(product, "") for product in nvidia_products(root)]
+    models += [chip_model("", gfx_name(it["gfx_target_version"])) for _, it in kfd_nodes(root)]
     return next(filter(None, models), None)
 
 
@@ -36,18 +37,24 @@ def chip_model(product: str, arch: str) -> str | None:
     return next((word for word in words if word in target_names()), None)
 
 
-def _amd_architectures(root: Path) -> Iterator[str]:
+def kfd_nodes(root: Path) -> Iterator[tuple[Path, dict[str, int]]]:
+    """The folder and the properties of each AMD GPU, in the order of the runtime."""
     nodes = (root / "sys/class/kfd/kfd/topology/nodes").glob("*/properties")
     for node in sorted(nodes, key=lambda path: path.parent.name.zfill(4)):
-        facts = dict(re.findall(r"^(\w+) (\d+)$", _read(node), re.MULTILINE))
-        version = int(facts.get("gfx_target_version", 0))
-        if version and int(facts.get("simd_count", 0)):
-            yield f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+        lines = re.findall(r"^(\w+)[ \t]+([0-9]{1,20})[ \t]*$", read(node), re.MULTILINE)
+        facts = {key: int(value) for key, value in lines}
+        if facts.get("gfx_target_version") and facts.get("simd_count"):
+            yield node.parent, facts
 
 
-def _nvidia_products(root: Path) -> list[str]:
+def gfx_name(version: int) -> str:
+    """From major x 10,000 + minor x 100 + stepping; so 90010 is gfx90a."""
+    return f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+
+
+def nvidia_products(root: Path) -> list[str]:
     files = sorted((root / "proc/driver/nvidia/gpus").glob("*/information"))
-    products = re.findall(r"^Model:\s*(.+)$", "\n".join(map(_read, files)), re.MULTILINE)
+    products = re.findall(r"^Model:\s*(.+)$", "\n".join(map(read, files)), re.MULTILINE)
     if not products and root == ROOT and "nvidia" in vendors():
         # Sandboxes and WSL do not show the driver's part of /proc.
         with contextlib.suppress(OSError, subprocess.SubprocessError):
@@ -58,9 +65,10 @@ def _nvidia_products(root: Path) -> list[str]:
     return products
 
 
-def _read(path: Path) -> str:
-    """Empty for a GPU that this process may not see."""
+def read(path: Path) -> str:
+    """Empty if it is absent, or of a GPU that this process may not see."""
     try:
-        return path.read_text(errors="replace")
+        with path.open(errors="replace") as file:
+            return file.read(MAX_READ_CHARACTERS)
     except OSError:
         return ""
