@@ -29,6 +29,13 @@ class Matrix:
         """The stride that is not 1."""
         return self.line_stride if self.runs_along_k else self.k_stride
 
+    def in_memory(self, lines: int, k: int) -> tuple[int, int]:
+        """How many rows of neighbouring elements it has, and their length."""
+        return (lines, k) if self.runs_along_k else (k, lines)
+
+    def has_aligned_rows(self, pack_size: int) -> bool:
+        return self.is_aligned and not (self.leading_stride | self.batch_stride) % pack_size
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -44,3 +51,12 @@ class Problem:
     b: Matrix
     has_bias: bool = False
     activation: int = 0
+
+    @property
+    def operands(self) -> tuple[tuple[Matrix, int], tuple[Matrix, int]]:
+        """Each with the number of its lines."""
+        return (self.a, self.m), (self.b, self.n)
+
+    def partials_bytes(self, splits: int) -> int:
+        """What the float32 sums of so many parts of k take."""
+        return splits * self.batch * self.m * self.n * 4

@@ -1,0 +1,111 @@
+"""`lw.ops.matmul`: checks a call, copies what no kernel can read in place, and picks a kernel."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from lanewise.devices.interface import Device
+from lanewise.operators.chips import chip_of
+from lanewise.operators.hip import Launch
+from lanewise.operators.matmul import kernels, variants
+from lanewise.operators.matmul.problem import ACTIVATIONS, Matrix, Problem
+from lanewise.operators.matmul.views import View, fold, product_shape
+from lanewise.operators.operands import (
+    Layout,
+    address_of,
+    device_of,
+    empty,
+    read,
+    require_same_kind,
+)
+from lanewise.operators.padding import on_padded_copies, pack_size
+from lanewise.operators.plans import Plans
+from lanewise.operators.tables import choose
+from lanewise.results.errors import InputError
+
+MAX_HOPPER_SIZE = 2**31 - 1  # its copy engine counts in 32 bits
+
+_plans = Plans()
+
+
+def matmul(
+    a: Any, b: Any, bias: Any = None, activation: str | None = None, simulator: Device | None = None
+) -> Any:
+    if plan := _plans.find(a, b, bias, key=activation):
+        out = plan.new_output()
+        bias_address = 0 if bias is None else bias.data_ptr()
+        plan.launch(a.data_ptr(), b.data_ptr(), bias_address, out.data_ptr())
+        return out
+
+    given = a, b, bias
+    a, a_address, a_layout = read(a, "a")
+    b, b_address, b_layout = read(b, "b")
+    bias, bias_address, bias_layout = (None, 0, None) if bias is None else read(bias, "bias")
+    require_same_kind(a=a_layout, b=b_layout, bias=bias_layout)
+    shape = product_shape(a_layout.shape, b_layout.shape)
+    n = b_layout.shape[-1] if len(b_layout.shape) > 1 else 1
+    if bias_layout and tuple(bias_layout.shape) != (n,):
+        raise InputError(
+            f"bias has the shape {tuple(bias_layout.shape)}, but b's {n} columns need {(n,)}"
+        )
+    if not isinstance(activation, str | None) or activation not in ACTIVATIONS:
+        choices = ", ".join(map(repr, ACTIVATIONS))
+        raise InputError(f"activation is {activation!r}, not one of {choices}")
+
+    out = empty(a, shape)
+    if 0 not in shape:
+        device, number = device_of(a_layout.gpu, simulator), ACTIVATIONS.index(activation)
+        if a_layout.shape[-1]:
+            launch = _plan(device, *fold(a_layout, b_layout), bias_layout is not None, number)
+        else:
+            launch = kernels.plan_empty_sums(device, a_layout, math.prod(shape), n, number)
+        is_dense = not bias_layout or n == 1 or bias_layout.strides == (1,)
+        launch = on_padded_copies(device, launch, [None, None, None if is_dense else bias_layout])
+        launch(a_address, b_address, bias_address, address_of(out))
+        _plans.remember(given, out, a_layout.gpu, launch, key=activation)
+    return out
+
+
+def _in_packs(view: View, *, whole: bool = True) -> tuple[Layout | None, Matrix]:
+    """What to copy, if anything, for rows that start on a pack and, if `whole`, end on one."""
+    matrix, pack = view.in_place(), pack_size(view.layout.dtype)
+    if matrix and matrix.has_aligned_rows(pack):
+        length = matrix.in_memory(view.lines, view.layout.shape[-1])[1]
+        if not whole or length % pack == 0:
+            return None, matrix
+    return view.copied()
+
+
+def _problem_of(a: View, b: View, matrices: tuple[Matrix, Matrix], *options: Any) -> Problem:
+    gpu, dtype, k = a.layout.gpu, a.layout.dtype, a.layout.shape[-1]
+    return Problem(gpu, dtype, a.batch, a.lines, b.lines, k, *matrices, *options)
+
+
+def _plan(device: Device, a: View, b: View, has_bias: bool, activation: int) -> Launch:
+    chip, dtype = chip_of(device), a.layout.dtype
+    is_skinny = variants.is_skinny(dtype, a.lines, b.lines)
+    sizes = a.lines, b.lines, a.layout.shape[-1]
+
+    if "hopper" in chip.features and dtype != "float32" and max(sizes) <= MAX_HOPPER_SIZE:
+        from lanewise.operators.matmul import hopper
+
+        copies, matrices = zip(_in_packs(a, whole=False), _in_packs(b, whole=False), strict=True)
+        # A skinny product reads its wide operand only once, so a copy would treble its time.
+        if not (is_skinny and any(copies)):
+            problem = _problem_of(a, b, matrices, has_bias, activation)
+            if launch := hopper.plan(device, problem):
+                return on_padded_copies(device, launch, copies)
+
+    needs_packs = variants.takes_fragments(chip, dtype) and not is_skinny
+    copies, matrices = zip(*map(_in_packs if needs_packs else _in_rows, (a, b)), strict=True)
+    problem = _problem_of(a, b, matrices, has_bias, activation)
+    layouts = "nt"[not problem.a.runs_along_k] + "nt"[problem.b.runs_along_k]
+    offered = variants.offered(problem, chip)
+    variant = choose("matmul", chip, f"{dtype} {layouts}", (problem.batch, *sizes), offered)
+    return on_padded_copies(device, kernels.plan_variant(device, problem, variant), copies)
+
+
+def _in_rows(view: View) -> tuple[Layout | None, Matrix]:
+    matrix = view.in_place()
+    return (None, matrix) if matrix else view.copied()

@@ -1,0 +1,55 @@
+// Keep the matrix cores fed while the next tile arrives.
+// Before: they stand idle from the first load of a tile to its barrier.
+// Now:    LDS holds two tiles, as in rung 06.
+// Watch:  half the barriers, and no wait for global memory. The matrix cores are the limit.
+// Types:  float16, bfloat16
+
+#include "fragments.h"
+#include "sizes.h"
+#include "staging.h"
+
+constexpr int THREADS = 128;
+constexpr int BLOCK_M = 128;
+constexpr int BLOCK_N = 128;
+constexpr int BLOCK_K = 32;
+constexpr int A_STRIDE = BLOCK_K + ROW_PADDING, B_STRIDE = BLOCK_N + ROW_PADDING;
+
+// The waves stand two abreast. Those of 64 lanes are half as many, and take 8 x 4 fragments each.
+constexpr int TILES_M = BLOCK_M / SIDE / (THREADS / WAVE / 2), TILES_N = 4;
+
+template <class T>
+__global__ void __launch_bounds__(THREADS) matmul(const T* a, const T* b, T* out, Sizes sizes) {
+  alignas(16) __shared__ T a_stages[2][BLOCK_M * A_STRIDE], b_stages[2][BLOCK_K * B_STRIDE];
+  const int y = wave_in_block() / 2 * TILES_M * SIDE, x = wave_in_block() % 2 * TILES_N * SIDE;
+  const Index top = Index(blockIdx.y) * BLOCK_M, left = Index(blockIdx.x) * BLOCK_N;
+  TileCopy<T, THREADS, BLOCK_M, BLOCK_K, A_STRIDE> a_copy(sizes.rows_of(a, top));
+  TileCopy<T, THREADS, BLOCK_K, BLOCK_N, B_STRIDE> b_copy(sizes.columns_of(b, left));
+
+  const auto start = [&](int stage) {
+    a_copy.start(a_stages[stage]), b_copy.start(b_stages[stage]);
+  };
+  const auto finish = [&](int stage) {
+    a_copy.finish(a_stages[stage]), b_copy.finish(b_stages[stage]);
+    a_copy.move_right(), b_copy.move_down();
+    close_tile();
+  };
+  start(0), finish(0);
+
+  Sums sums[TILES_M][TILES_N] = {};
+  for (Index first = 0, stage = 0; first < sizes.k; first += BLOCK_K, stage ^= 1) {
+    const T *a_lds = a_stages[stage], *b_lds = b_stages[stage];
+    await_tiles<0>();
+    __syncthreads();  // this stage is whole, and the other has been read to its end
+    start(stage ^ 1);
+#pragma unroll
+    for (int k = 0; k < BLOCK_K; k += SIDE)
+      multiply_tiles<true, false>(sums, a_lds + y * A_STRIDE + k, A_STRIDE,
+                                  b_lds + k * B_STRIDE + x, B_STRIDE);
+    finish(stage ^ 1);
+  }
+#pragma unroll
+  for (int i = 0; i < TILES_M; ++i)
+#pragma unroll
+    for (int j = 0; j < TILES_N; ++j)
+      sizes.store(out, top + y + i * SIDE, left + x + j * SIDE, sums[i][j]);
+}

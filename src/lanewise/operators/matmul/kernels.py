@@ -1,0 +1,190 @@
+"""The portable kernels of matmul: the knobs of each, and how a setting of them is launched."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from lanewise.devices.interface import Device
+from lanewise.operators.chips import Chip, chip_of
+from lanewise.operators.hip import (
+    ELEMENT_BYTES,
+    Extent,
+    HipFile,
+    Launch,
+    index_bytes,
+    int_bytes,
+    prepare,
+)
+from lanewise.operators.matmul.problem import Matrix, Problem
+from lanewise.operators.operands import Layout, address_of, workspace
+from lanewise.operators.padding import pack_size, round_up
+from lanewise.results.kernels import LaunchShape
+
+SCALAR_TILES = HipFile(Path(__file__).parent / "scalar_tiles.hip")
+FRAGMENT_TILES = HipFile(Path(__file__).parent / "fragment_tiles.hip")
+SKINNY = HipFile(Path(__file__).parent / "skinny.hip")
+FINISH = HipFile(Path(__file__).parent / "finish.hip")
+
+K_GRANULE = 16  # a split starts on a multiple of this, and so on a pack
+MAX_K_PER_SPLIT = 2**30  # a block counts in 32 bits
+
+
+class Setup(NamedTuple):
+    """A kernel's template arguments between its type and its activation, and a block's needs."""
+
+    file: HipFile
+    arguments: tuple[int, ...]
+    block_m: int
+    block_n: int
+    threads: int
+    lds_bytes: int = 0
+
+    def tiles(self, problem: Problem) -> int:
+        return problem.batch * -(-problem.m // self.block_m) * -(-problem.n // self.block_n)
+
+
+class ScalarTiles(NamedTuple):
+    """`resident` blocks are to fit on a multiprocessor, which bounds a thread's registers."""
+
+    block_m: int
+    block_n: int
+    block_k: int
+    thread_m: int
+    thread_n: int
+    stages: int
+    resident: int
+    splits: int = 1
+
+    def setup(self, problem: Problem, chip: Chip) -> Setup:
+        layouts = [_scalar_layout(problem, *each) for each in problem.operands]
+        threads = self.block_m // self.thread_m * (self.block_n // self.thread_n)
+        stage = self.block_k * (self.block_m + self.block_n + 2 * pack_size(problem.dtype))
+        lds_bytes = self.stages * stage * ELEMENT_BYTES[problem.dtype]
+        return Setup(SCALAR_TILES, (*self[:-1], *layouts), *self[:2], threads, lds_bytes)
+
+
+class FragmentTiles(NamedTuple):
+    """For 16-bit operands whose rows are aligned, and whole packs if only by padding with zeros."""
+
+    block_m: int
+    block_n: int
+    block_k: int
+    wave_m: int
+    wave_n: int
+    stages: int
+    splits: int = 1
+
+    def setup(self, problem: Problem, chip: Chip) -> Setup:
+        along_k = problem.a.runs_along_k, problem.b.runs_along_k
+        threads = self.block_m // self.wave_m * (self.block_n // self.wave_n) * chip.wave_size
+        stage = sum(
+            lines * self.block_k + (lines if is_along_k else self.block_k) * pack_size("float16")
+            for lines, is_along_k in zip(self[:2], along_k, strict=True)
+        )
+        lds_bytes = self.stages * stage * ELEMENT_BYTES[problem.dtype]
+        return Setup(FRAGMENT_TILES, (*self[:-1], *along_k), *self[:2], threads, lds_bytes)
+
+
+class Skinny(NamedTuple):
+    """A block takes `rows` lines of the thin operand, and `span` of its threads lie along k."""
+
+    rows: int
+    span: int
+    splits: int = 1
+
+    def setup(self, problem: Problem, chip: Chip) -> Setup:
+        a_is_wide = problem.m > problem.n
+        thin, wide = problem.operands[::-1] if a_is_wide else problem.operands
+        along_k, threads = wide[0].runs_along_k, SKINNY.constants["THREADS"]
+        in_packs = _is_whole_packs(problem, *wide) and (
+            not along_k or (thin[0].runs_along_k and _is_whole_packs(problem, *thin))
+        )
+        width = pack_size(problem.dtype) if in_packs else 1
+        lines = threads // self.span * (SKINNY.constants["LINES_ALONG_K"] if along_k else width)
+        block = (lines, self.rows) if a_is_wide else (self.rows, lines)
+        return Setup(SKINNY, (*self[:-1], along_k, width, a_is_wide), *block, threads)
+
+
+Variant = ScalarTiles | FragmentTiles | Skinny
+
+
+def plan_variant(device: Device, problem: Problem, variant: Variant) -> Launch:
+    """A launch of (a, b, bias, out), with 0 for a bias that there is not."""
+    setup, dtype = variant.setup(problem, chip_of(device)), problem.dtype
+    k_per_split = min(round_up(-(-problem.k // variant.splits), K_GRANULE), MAX_K_PER_SPLIT)
+    splits = -(-problem.k // k_per_split)
+    partials = Extent(problem.partials_bytes(splits), writable=True)
+    activation = problem.activation if splits == 1 else 0
+    multiply = prepare(
+        setup.file.kernel(device, "matmul", dtype, *setup.arguments, activation),
+        LaunchShape((setup.tiles(problem), splits, 1), (setup.threads, 1, 1), setup.lds_bytes),
+        problem.gpu,
+        [*extents(problem, reads_padding=isinstance(variant, FragmentTiles)), partials],
+        [_packed(problem, k_per_split)],
+    )
+    if splits == 1:
+        return lambda a, b, bias, out: multiply(a, b, bias, out, 0)
+
+    finish = _plan_finish(device, problem, splits)
+    allocate = workspace(problem.gpu, partials.size_bytes)
+
+    def multiply_and_finish(a: int, b: int, bias: int, out: int) -> None:
+        held = allocate()
+        address = address_of(held)
+        multiply(a, b, 0, 0, address)
+        finish(address, bias, out)
+
+    return multiply_and_finish
+
+
+def plan_empty_sums(device: Device, a: Layout, count: int, n: int, activation: int) -> Launch:
+    """Where k is 0, each of the `count` outputs is the activation of its bias."""
+    unread = Matrix(0, 0, 1, is_aligned=True)
+    problem = Problem(a.gpu, a.dtype, 1, count // n, n, 0, unread, unread, activation=activation)
+    finish = _plan_finish(device, problem, splits=0)
+    return lambda a, b, bias, out: finish(0, bias, out)
+
+
+def _plan_finish(device: Device, problem: Problem, splits: int) -> Launch:
+    count = problem.batch * problem.m * problem.n
+    width, threads = 1 if problem.n % 4 else 4, FINISH.constants["THREADS"]
+    return prepare(
+        FINISH.kernel(device, "finish", problem.dtype, width, problem.activation),
+        LaunchShape((-(-count // (width * threads)), 1, 1), (threads, 1, 1)),
+        problem.gpu,
+        [Extent(problem.partials_bytes(splits)), *extents(problem)[2:]],
+        [index_bytes(count), index_bytes(problem.n), int_bytes(splits)],
+    )
+
+
+def extents(problem: Problem, reads_padding: bool = False) -> list[Extent]:
+    """Of a, b, the bias and the output."""
+    size, granule = ELEMENT_BYTES[problem.dtype], pack_size(problem.dtype) if reads_padding else 1
+
+    def span(matrix: Matrix, lines: int) -> int:
+        rows, columns = matrix.in_memory(lines, problem.k)
+        last_row = (problem.batch - 1) * matrix.batch_stride + (rows - 1) * matrix.leading_stride
+        return last_row + round_up(columns, granule)
+
+    inputs = [*(span(*each) for each in problem.operands), problem.n]
+    out = Extent(problem.batch * problem.m * problem.n * size, writable=True)
+    return [*(Extent(each * size) for each in inputs), out]
+
+
+def _is_whole_packs(problem: Problem, matrix: Matrix, lines: int) -> bool:
+    size = pack_size(problem.dtype)
+    return matrix.has_aligned_rows(size) and matrix.in_memory(lines, problem.k)[1] % size == 0
+
+
+def _scalar_layout(problem: Problem, matrix: Matrix, lines: int) -> int:
+    """As `Layout` of scalar_tiles.hip."""
+    return 0 if matrix.runs_along_k else 1 + _is_whole_packs(problem, matrix, lines)
+
+
+def _packed(problem: Problem, k_per_split: int) -> bytes:
+    """As `Problem` of blocks.h."""
+    strides = [(it.batch_stride, it.line_stride, it.k_stride) for it in (problem.a, problem.b)]
+    sizes = problem.batch, problem.m, problem.n, problem.k, k_per_split
+    return struct.pack("11q", *sizes, *strides[0], *strides[1])

@@ -1,0 +1,1 @@
+"""The rungs of matmul in Triton. Each has `launch(a, b, out)`."""
