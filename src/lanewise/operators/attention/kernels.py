@@ -1,0 +1,164 @@
+"""The portable kernel of attention: its knobs, the settings that suit a problem, and its launch."""
+
+from __future__ import annotations
+
+import math
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from lanewise.devices.interface import Device
+from lanewise.operators.attention.problem import Problem, Strides
+from lanewise.operators.chips import Chip, chip_of
+from lanewise.operators.hip import (
+    ELEMENT_BYTES,
+    Extent,
+    HipFile,
+    Launch,
+    float_bytes,
+    int_bytes,
+    prepare,
+)
+from lanewise.operators.operands import address_of, workspace
+from lanewise.operators.padding import round_up
+from lanewise.results.kernels import LaunchShape
+
+FLASH = HipFile(Path(__file__).parent / "flash.hip")
+MERGE = HipFile(Path(__file__).parent / "merge.hip")
+
+HEAD_GRANULE = 32  # a kernel is compiled for each multiple of this
+FRAGMENT_ROWS, ROW_PADDING = 16, 8  # as in include/fragments.h
+PARTIAL_EXTRA_FLOATS = 4  # as in problem.h
+MIN_KEYS_PER_SPLIT = 128
+BLOCKS_PER_MULTIPROCESSOR = (3, 1.5, 6)  # what splitting aims for, the rule's choice first
+SMALLEST_RATE = 2.0**-126
+
+
+class Flash(NamedTuple):
+    """As the template arguments of flash.hip, and the number of splits of the keys."""
+
+    waves: int
+    tiles: int
+    keys: int
+    slots: int
+    splits: int = 1
+
+    @property
+    def rows(self) -> int:
+        return self.waves * self.tiles * FRAGMENT_ROWS
+
+    def blocks(self, problem: Problem) -> int:
+        """For one split."""
+        row_blocks = -(-problem.q_length * problem.group // self.rows)
+        return problem.batch * problem.kv_heads * row_blocks
+
+    def lds_bytes(self, problem: Problem) -> int:
+        row_bytes = (compiled_head(problem) + ROW_PADDING) * ELEMENT_BYTES[problem.dtype]
+        return (self.rows + self.slots * self.keys) * row_bytes
+
+
+# Largest first, each with the largest head size whose sums fit its registers.
+_TILES = {
+    "nvidia": {
+        Flash(4, 2, 64, 2): 128,
+        Flash(8, 1, 64, 2): 256,
+        Flash(4, 1, 64, 2): 256,
+        Flash(4, 1, 32, 2): 256,
+    },
+    "amd": {
+        Flash(4, 2, 32, 2): 64,
+        Flash(8, 1, 32, 2): 128,
+        Flash(4, 1, 32, 2): 192,
+        Flash(4, 1, 16, 2): 256,
+    },
+}
+
+
+def offered(problem: Problem, chip: Chip) -> list[Flash]:
+    """The rule takes the largest tile that the rows fill, and splits the keys to fill the chip."""
+    fitting = [
+        tile
+        for tile, largest_head in _TILES["amd" if chip.arch.startswith("gfx") else "nvidia"].items()
+        if problem.head_size <= largest_head and tile.lds_bytes(problem) <= chip.max_lds_bytes
+    ]
+    rows, fewest_rows = problem.q_length * problem.group, min(tile.rows for tile in fitting)
+
+    def is_too_tall(tile: Flash) -> bool:
+        is_wasteful = 2 * rows <= tile.rows or tile.blocks(problem) < chip.multiprocessors
+        return is_wasteful and tile.rows > fewest_rows
+
+    def splits(tile: Flash, per_multiprocessor: float) -> int:
+        wanted = int(per_multiprocessor * chip.multiprocessors / tile.blocks(problem))
+        return max(1, min(wanted, problem.kv_length // MIN_KEYS_PER_SPLIT))
+
+    variants = [
+        tile._replace(splits=splits(tile, aim))
+        for tile in sorted(fitting, key=is_too_tall)
+        for aim in BLOCKS_PER_MULTIPROCESSOR
+    ]
+    return list(dict.fromkeys(variants))
+
+
+def plan_variant(device: Device, problem: Problem, variant: Flash) -> Launch:
+    """A launch of (q, k, v, out). This kernel also takes a problem that has no keys."""
+    keys = max(problem.kv_length, 1)
+    keys_per_split = round_up(-(-keys // variant.splits), variant.keys)
+    splits, packed = -(-keys // keys_per_split), pack_problem(problem, keys_per_split)
+    rows = problem.batch * problem.heads * problem.q_length
+    floats = rows * splits * (problem.head_size + PARTIAL_EXTRA_FLOATS)
+    partials = Extent(floats * ELEMENT_BYTES["float32"], writable=True)
+    block = (variant.waves * chip_of(device).wave_size, 1, 1)
+    attend = prepare(
+        FLASH.kernel(device, "attention", problem.dtype, compiled_head(problem), *variant[:-1]),
+        LaunchShape((variant.blocks(problem), splits, 1), block, variant.lds_bytes(problem)),
+        problem.gpu,
+        [*extents(problem), partials],
+        [packed],
+    )
+    if splits == 1:
+        return lambda q, k, v, out: attend(q, k, v, out, 0)
+
+    merge = prepare(
+        MERGE.kernel(device, "merge", problem.dtype),
+        LaunchShape((rows, 1, 1), (MERGE.constants["THREADS"], 1, 1)),
+        problem.gpu,
+        [partials, extents(problem)[-1]],
+        [packed, int_bytes(splits)],
+    )
+    allocate = workspace(problem.gpu, partials.size_bytes)
+
+    def attend_and_merge(q: int, k: int, v: int, out: int) -> None:
+        held = allocate()
+        address = address_of(held)
+        attend(q, k, v, 0, address)
+        merge(address, out)
+
+    return attend_and_merge
+
+
+def compiled_head(problem: Problem) -> int:
+    return round_up(problem.head_size, HEAD_GRANULE)
+
+
+def extents(problem: Problem) -> list[Extent]:
+    """Of q, k, v and the output."""
+    size = ELEMENT_BYTES[problem.dtype]
+
+    def extent(strides: Strides, *counts: int) -> Extent:
+        last_row = sum((n - 1) * step for n, step in zip(counts, strides, strict=True))
+        return Extent((last_row + problem.head_size) * size if all(counts) else 0)
+
+    queries = problem.batch, problem.heads, problem.q_length
+    keys = problem.batch, problem.kv_heads, problem.kv_length
+    out = Extent(math.prod(queries) * problem.head_size * size, writable=True)
+    return [extent(problem.q, *queries), extent(problem.k, *keys), extent(problem.v, *keys), out]
+
+
+def pack_problem(problem: Problem, keys_per_split: int) -> bytes:
+    """As `Problem` of problem.h."""
+    scale = problem.scale
+    sign, rate = (math.copysign(1, scale), abs(scale) / math.log(2)) if scale else (0, 1)
+    heads, lengths = (problem.kv_heads, problem.group), (problem.q_length, problem.kv_length)
+    sizes = *heads, *lengths, problem.head_size, problem.causal, keys_per_split
+    whole_numbers = struct.pack("9q7i", *problem.q, *problem.k, *problem.v, *sizes)
+    return whole_numbers + float_bytes(sign) + float_bytes(max(rate, SMALLEST_RATE)) + bytes(4)
