@@ -64,6 +64,7 @@ def _summary(kernel: _Kernel) -> KernelRun:
         launches=max(kernel.launches, len(kernel.times_ns)),
         time_us=statistics.median(kernel.times_ns) / 1000 if kernel.times_ns else None,
         time_is="measured",
+        samples_us=tuple(time_ns / 1000 for time_ns in kernel.times_ns),
         lds_bytes=None if static_bytes is None else static_bytes + kernel.shape.dynamic_lds_bytes,
     )
 

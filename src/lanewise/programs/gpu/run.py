@@ -43,15 +43,14 @@ def execute(
     *more_fds: int,
 ) -> tuple[RunResult, str]:
     """Also returns the shim's log."""
-    own_name = str(Path(units[0].name).with_suffix(""))
     with os.fdopen(os.memfd_create("lanewise-launches"), "r+b") as log:
         log.truncate(LOG_BYTES)
         ending = supervise(
             executable,
-            [own_name, *arguments],
+            [_own_name(units), *arguments],
             environment={
                 "LANEWISE_LAUNCH_LOG": str(log.fileno()),
-                "LANEWISE_EXECUTABLE": os.path.realpath(own_name),
+                **own_path(units),
                 **put_first(gpu),
                 **(environment or {}),
             },
@@ -72,6 +71,15 @@ def execute(
         error=ending.error(),
     )
     return result, text
+
+
+def _own_name(units: Sequence[Unit]) -> str:
+    return str(Path(units[0].name).with_suffix(""))
+
+
+def own_path(units: Sequence[Unit]) -> dict[str, str]:
+    """Tells the shim where the program is to believe that it lies."""
+    return {"LANEWISE_EXECUTABLE": os.path.realpath(_own_name(units))}
 
 
 def put_first(gpu: GpuDevice) -> dict[str, str]:

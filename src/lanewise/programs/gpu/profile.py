@@ -1,0 +1,191 @@
+"""`--profile`: runs a program again under the vendor's profiler, and again on the simulator."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lanewise.compiler.units import Unit
+from lanewise.devices.gpu import GpuDevice
+from lanewise.measure.profilers.files import read_into
+from lanewise.measure.profilers.tally import Tally
+from lanewise.measure.profilers.tools import Tool
+from lanewise.programs.gpu.build import build_executable
+from lanewise.programs.gpu.explain import simulated_chip
+from lanewise.programs.gpu.run import own_path, put_first
+from lanewise.programs.supervisor import InterruptedRunError, supervise
+from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
+from lanewise.results.profiled import CounterPair, Profiled, ProfiledKernel
+from lanewise.results.runs import KernelRun, RunResult
+
+# A program that is sized for a GPU may take the simulator hours. What it has done by then is used.
+SIMULATOR_LIMIT_S = 60.0
+
+Simulate = Callable[[str, float], RunResult]
+"""Runs the program on that device, for at most so many seconds."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """How to start a program without Lanewise around it."""
+
+    words: Sequence[str]
+    environment: Mapping[str, str]
+
+    @classmethod
+    def of_program(cls, units: Sequence[Unit], arguments: Sequence[str], gpu: GpuDevice) -> Command:
+        executable = build_executable(units, gpu.card, lambda _news: None)
+        return cls([str(executable), *arguments], own_path(units))
+
+    @classmethod
+    def of_script(cls, words: Sequence[str], _gpu: GpuDevice) -> Command:
+        return cls([sys.executable, *words], {})
+
+
+class Profiler:
+    """Made before the first run, so that a missing tool is told at once."""
+
+    def __init__(self, gpu: GpuDevice, timeout_s: float | None, tell: Callable[[str], object]):
+        self.gpu = gpu
+        self._tool = Tool.find(gpu.card)
+        self._timeout_s, self._tell = timeout_s, tell
+        self._input_start = _input_position()
+
+    def profile(self, result: RunResult, command: Command, simulate: Simulate) -> Profiled:
+        """`result` is the first run's. If a launch of it was explained, none is simulated again."""
+        self._tell(f"running it again under {self._tool.name}")
+        tally = self._count(result, command)
+        simulator, simulated, notes = self._simulate(result, simulate)
+        counted = dict(zip(map(id, tally.kernels), tally.counters(), strict=True))
+        kernels = []
+        for kernel in result.kernels:
+            threads = kernel.shape.threads_per_block
+            size = (kernel.shape.blocks * threads, threads)
+            alike = {it.source.full_name: it for it in tally.kernels if it.size == size}
+            measured = counted.get(id(alike.get(_nearest(kernel, list(alike)))), {})
+            twins = {it.full_name: it.profile for it in simulated if it.shape == kernel.shape}
+            twin = twins.get(_nearest(kernel, list(twins)))
+            pairs = tuple(
+                CounterPair(
+                    metric.name,
+                    metric.spelling,
+                    (value := measured.get(metric.spelling)) and value * metric.scale,
+                    metric.twin(twin.counters) if twin else None,
+                )
+                for metric in self._tool.metrics
+            )
+            kernels.append(ProfiledKernel(kernel.name, kernel.full_name, kernel.shape, pairs))
+        return Profiled(self._tool.name, simulator, tuple(kernels), (*tally.remarks(), *notes))
+
+    def _count(self, result: RunResult, command: Command) -> Tally:
+        tally = Tally(by_size=True)
+        with tempfile.TemporaryDirectory(prefix="lanewise-") as name:
+            folder, names = Path(name), [kernel.name for kernel in result.kernels]
+            words = self._tool.command(command.words, names, folder)
+            environment = {**command.environment, **put_first(self.gpu)}
+            with self._streams_to(folder / "output"):
+                ending = supervise(
+                    words[0], words, environment=environment, timeout_s=self._timeout_s
+                )
+            if error := ending.error():
+                raise error
+            files = sorted(folder.rglob("*counter_collection.csv"))
+            for file in files:
+                with contextlib.suppress(InputError):  # the tool's own words say more
+                    read_into(file, tally)
+            if not any(kernel.counters for kernel in tally.kernels):
+                raise self._failure([*files, folder / "output"], ending.timed_out_after_s)
+        tally.notes = []  # they speak of times, which the first run has given
+        if ending.status != result.program_status:
+            tally.notes.append(
+                f"Under {self._tool.name} it ended early, so kernels may be missing."
+            )
+        return tally
+
+    def _failure(self, logs: Sequence[Path], limit_s: float | None) -> UnsupportedError:
+        name, lines = self._tool.name, [line for log in logs for line in _last_lines(log)]
+        if limit_s is not None:
+            return UnsupportedError(
+                f"{name} was stopped after {limit_s:g} s", fix="raise --timeout"
+            )
+        errors = [line for line in lines if re.search("error|fatal|unable|invalid", line, re.I)]
+        said = next(iter(errors or lines[-1:]), "it said nothing")[:400]
+        fix = None
+        if "ERR_NVGPUCTRPERM" in said:
+            fix = "run as root, or load the driver with NVreg_RestrictProfilingToAdminUsers=0"
+        elif name == "rocprofv3":
+            fix = "`rocprofv3 --list-avail` shows which counters this GPU has"
+        return UnsupportedError(f"{name} gave no counters: {said}", fix=fix)
+
+    def _simulate(
+        self, result: RunResult, simulate: Simulate
+    ) -> tuple[str | None, Sequence[KernelRun], list[str]]:
+        """The device, its kernels, and notes. The profiler's side stands without this one."""
+        try:
+            device = f"sim:{simulated_chip(self.gpu.card).name}"
+            if any(kernel.profile for kernel in result.kernels):
+                return device, result.kernels, []
+            self._tell(f"running it again on {device}")
+            with self._streams_to(Path(os.devnull)):
+                simulated = simulate(device, self._timeout_s or SIMULATOR_LIMIT_S)
+        except LanewiseError as error:
+            return None, (), [f"The simulator has no counters: {error.message}"]
+        if isinstance(simulated.error, InterruptedRunError):
+            raise simulated.error
+        notes = []
+        if simulated.program_status != result.program_status:
+            findings = (it.message for it in simulated.findings if it.severity == "error")
+            cause = simulated.error.message if simulated.error else next(findings, "it failed")
+            notes.append(
+                f"The program did not finish on {device}: {cause.splitlines()[0]}. "
+                "With --explain KERNEL, only one launch is simulated."
+            )
+        return device, simulated.kernels, notes
+
+    @contextlib.contextmanager
+    def _streams_to(self, output: Path) -> Iterator[None]:
+        """The program has had its say once. It reads its input again if that is a file."""
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        with contextlib.ExitStack() as stack:
+            sink = stack.enter_context(output.open("wb"))
+            replacements = {1: sink, 2: sink}
+            if self._input_start is None:
+                stack.callback(os.close, empty := os.open(os.devnull, os.O_RDONLY))
+            else:
+                os.lseek(empty := 0, self._input_start, os.SEEK_SET)
+            for number, file in {
+                0: empty,
+                **{at: it.fileno() for at, it in replacements.items()},
+            }.items():
+                saved = os.dup(number)
+                stack.callback(os.close, saved)
+                stack.callback(os.dup2, saved, number)
+                os.dup2(file, number)
+            yield
+
+
+def _input_position() -> int | None:
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG(os.fstat(0).st_mode):
+            return os.lseek(0, 0, os.SEEK_CUR)
+    return None
+
+
+def _nearest(kernel: KernelRun, full_names: Sequence[str]) -> str:
+    """Compilers spell a template's arguments differently, so a plain name may have to do."""
+    named = [it for it in full_names if it.partition("<")[0].rpartition("::")[2] == kernel.name]
+    return named[0] if len(named) == 1 and kernel.full_name not in named else kernel.full_name
+
+
+def _last_lines(log: Path) -> list[str]:
+    with log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - (1 << 16)))
+        return file.read().decode(errors="replace").strip().splitlines()
