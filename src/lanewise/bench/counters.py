@@ -22,7 +22,9 @@ from lanewise.results.bench import Step
 from lanewise.results.errors import LanewiseError
 from lanewise.results.profiles import Counters
 
-LEAST_CHANGE = 1.15
+LEAST_GAIN = 1.15
+ROOMS_THAT_COUNT = ("operators", "analysis", "targets")
+NOT_BYTECODE = "*[!c]"
 
 Counted = Mapping[str, float]
 
@@ -33,6 +35,7 @@ class Counter(NamedTuple):
     label: str
     mention: str
     read: Callable[[Counters], float] | None = None
+    should_rise: bool = False
 
 
 COUNTERS = {
@@ -53,10 +56,12 @@ COUNTERS = {
     ),
     "barriers": Counter("barriers", r"barrier", lambda it: it.barriers),
     "dram_bytes": Counter("DRAM bytes", r"DRAM (traffic|bytes)", lambda it: it.dram_bytes),
-    "matrix_flops": Counter("matrix FLOPs", r"matrix|WMMA|tensor core", lambda it: it.matrix_flops),
+    "matrix_flops": Counter(
+        "matrix FLOPs", r"matrix|WMMA|tensor core", lambda it: it.matrix_flops, should_rise=True
+    ),
     "wave_instructions": Counter("instructions", r"instructions", lambda it: it.wave_instructions),
     "launches": Counter("launches", r"launch|fixed cost"),
-    "blocks": Counter("blocks", r"blocks enough|more blocks"),
+    "blocks": Counter("blocks", r"blocks enough|more blocks", should_rise=True),
 }
 
 
@@ -74,7 +79,9 @@ def ladder_steps(operator: Operator, case: Case, chip: str, apart: bool) -> dict
         counts = in_fresh_process(count) if apart else count()
         (folder / "counts.json").write_text(json.dumps(counts))
 
-    code = [folder_digest(Path(lanewise.__file__).parent / it, "*.*[!c]") for it in _COUNTED_BY]
+    code = [
+        folder_digest(Path(lanewise.__file__).parent / it, NOT_BYTECODE) for it in ROOMS_THAT_COUNT
+    ]
     counts = {}
     with contextlib.suppress(LanewiseError, OSError, ValueError):
         folder = cached("counters", digest(operator.name, case, chip, code), build)
@@ -87,22 +94,19 @@ def ladder_steps(operator: Operator, case: Case, chip: str, apart: bool) -> dict
     return steps
 
 
-_COUNTED_BY = ("operators", "analysis", "targets")
-
-
 def explain(before: Counted, after: Counted, to_watch: str) -> Step | None:
-    """Of the counters that moved, the first that the comment names, or else what fell most."""
+    """Of the counters that improved, the first that the comment names, or else the best."""
 
-    def fall(name: str) -> float:
-        return (before[name] + 1) / (after[name] + 1)
+    def gain(name: str) -> float:
+        fall = (before[name] + 1) / (after[name] + 1)
+        return 1 / fall if COUNTERS[name].should_rise else fall
 
     def place_in_comment(name: str) -> float:
         found = re.search(COUNTERS[name].mention, to_watch)
         return found.start() if found else math.inf
 
-    moved = [name for name in COUNTERS if max(fall(name), 1 / fall(name)) >= LEAST_CHANGE]
-    telling = [name for name in moved if fall(name) > 1 or place_in_comment(name) < math.inf]
-    name = min(telling, key=lambda it: (place_in_comment(it), -fall(it)), default=None)
+    improved = [name for name in COUNTERS if gain(name) >= LEAST_GAIN]
+    name = min(improved, key=lambda it: (place_in_comment(it), -gain(it)), default=None)
     return Step(name, COUNTERS[name].label, before[name], after[name]) if name else None
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from lanewise.bench.contenders import bound
 from lanewise.judging.entrants import enter
@@ -14,7 +16,7 @@ from lanewise.judging.problems import host_memory_bytes
 from lanewise.judging.python_files import headline
 from lanewise.judging.trials import Trial
 from lanewise.measure.clocks import HostClock
-from lanewise.measure.timer import Counts, Work, measure
+from lanewise.measure.timer import Counts, Reading, Work, measure
 from lanewise.results.bench import Row
 
 CPU = torch.device("cpu")
@@ -33,10 +35,22 @@ def cpu_row(trial: Trial, counts: Counts, longest_us: float) -> Row:
             expected_us += trial.flops / _flops_per_us(trial.case.dtype)
         if expected_us > longest_us:
             return replace(row, reason=too_slow(expected_us))
-        (outcome,) = measure([enter(_on_cpu, trial, CPU)], HostClock(None), counts)
+        entrant = enter(_on_cpu, trial, CPU)
+        (outcome,) = measure([entrant], _CpuClock(), counts)
     except Exception as error:  # the CPU lacks some operators and types, and may lack the memory
         return replace(row, reason=headline(error))
     return replace(row, correct=not outcome.fault, reason=outcome.fault, timing=outcome.timing)
+
+
+class _CpuClock(HostClock):
+    """Where torch takes the simulator for its GPU, a hook would slow every operator."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+
+    def read(self, works: Sequence[Work]) -> list[Reading]:
+        with _disable_current_modes():
+            return super().read(works)
 
 
 def too_slow(expected_us: float) -> str:
@@ -53,4 +67,4 @@ def _on_cpu(trial: Trial) -> Work:
 @functools.cache
 def _flops_per_us(dtype: str) -> float:
     a = torch.ones(PROBE_SIDE, PROBE_SIDE, dtype=getattr(torch, dtype))
-    return 2 * PROBE_SIDE**3 / min(it.time_us for it in HostClock(None).read([lambda: a @ a] * 3))
+    return 2 * PROBE_SIDE**3 / min(it.time_us for it in _CpuClock().read([lambda: a @ a] * 3))

@@ -19,7 +19,7 @@ from lanewise.devices.selection import DEFAULT_CHIP, choose_device
 from lanewise.judging.candidates import is_python
 from lanewise.judging.places import Place, open_place
 from lanewise.judging.problems import Problem, load_problem
-from lanewise.measure.conditions import exact_float32, versions
+from lanewise.measure.conditions import exact_float32
 from lanewise.measure.peaks import data_sheet
 from lanewise.operators.chips import chip_of
 from lanewise.operators.spec import FOLDER, Case, Operator
@@ -100,7 +100,7 @@ def _conditions(problem: Problem, request: Request, place: Place) -> Conditions:
         repeat=request.counts.repeat,
         processes=request.processes or 1,
         inputs=problem.inputs,
-        versions=versions(place.gpu),
+        versions=place.versions,
         sources={name.removeprefix(f"{FOLDER.parent.parent}/"): it for name, it in hashes},
         peaks=place.peaks(request.measure_peaks),
         data_sheet=data_sheet(place.product),

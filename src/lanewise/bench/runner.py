@@ -54,11 +54,10 @@ class Bench:
         try:
             return self._run(case, progress)
         except torch.OutOfMemoryError as error:
+            what, flag = (case, "--shape") if case.shape else (self._problem.name, "--set")
             raise OutOfMemoryError(
-                f"{self._place.device.name} has too little memory for {self._problem.name} "
-                f"{case if case.shape else ''}".rstrip()
-                + " and its float64 reference",
-                fix=f"free some, or choose a smaller {'--shape' if case.shape else 'size with --set'}",
+                f"{self._place.device.name} has too little memory for {what} and its reference",
+                fix=f"free some, or choose smaller sizes with {flag}",
             ) from error
         except torch.AcceleratorError as error:  # nothing more can run in this process
             raise KernelError([fault(headline(error), None)]) from error

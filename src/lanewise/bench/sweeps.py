@@ -119,18 +119,19 @@ def _literal(word: str) -> Any:
 
 def _like(value: Any, usual: Any, text: str) -> Any:
     """The value, if it is of the kind that the problem has there."""
-    if isinstance(usual, tuple | list) and isinstance(value, tuple | list):
-        if all(type(it) is int for it in value):
-            return type(usual)(value)
-    elif isinstance(usual, bool):
-        if value in (0, 1):
-            return bool(value)
-    elif type(value) is float and not math.isfinite(value):
-        pass
-    elif type(value) is type(usual) or (type(usual), type(value)) == (float, int) or (usual is None and isinstance(value, int | float | str | None)):
-        return value
-    example = list(usual) if isinstance(usual, tuple) else usual
-    raise InputError(f"--set {text} takes a value like {example!r}, not {value!r}")
+    kind, is_finite = type(usual), type(value) is not float or math.isfinite(value)
+    if kind in (tuple, list):
+        fits = isinstance(value, tuple | list) and all(type(it) is int for it in value)
+    elif kind is bool:
+        fits = value in (0, 1)
+    elif usual is None:
+        fits = isinstance(value, int | float | str | None)
+    else:
+        fits = type(value) is kind or (kind, type(value)) == (float, int)
+    if not fits or not is_finite:
+        example = list(usual) if kind is tuple else usual
+        raise InputError(f"--set {text} takes a value like {example!r}, not {value!r}")
+    return kind(value) if kind in (tuple, list, bool) else value
 
 
 def _with(case: Case, chosen: Mapping[str, Any], problem: Problem) -> Case:
@@ -150,6 +151,6 @@ def _built_in(problem: Problem) -> Operator:
     if not problem.operator:
         raise InputError(
             f"{problem.name} has sizes of its own, so it takes neither --shape nor --sample",
-            fix=f"sweep them with --set NAME=1024,2048; its names are {', '.join(problem.settings)}",
+            fix=f"sweep them with --set NAME=64,128; its names are {', '.join(problem.settings)}",
         )
     return problem.operator

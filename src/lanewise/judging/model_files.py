@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
-from torch.utils.flop_counter import FlopCounterMode
 
+from lanewise.judging.flops import with_flops
 from lanewise.judging.problems import Problem
 from lanewise.judging.python_files import PythonFile
 from lanewise.judging.trials import (
@@ -35,7 +35,7 @@ MODEL_SEED = 42  # weights are not copied: both models are made from one state o
 LAST_PLACES = {torch.float16: 4, torch.bfloat16: 4}
 LAST_PLACES_OF_WIDE_TYPES = 256
 MOST_SIMULATED_BYTES, MOST_SIMULATED_FLOPS = 256 << 20, 1 << 32
-SMALLEST_SUGGESTED = 8
+SUGGESTED_LOAD, SMALLEST_SUGGESTED = 1 / 16, 8
 
 
 def _compiled(model: Callable[..., Any]) -> Callable[..., Any]:
@@ -75,8 +75,8 @@ class ModelFile(Problem):
             inputs = _draw_inputs(namespace, case.dtype, memory, seed)
             model = construct(namespace["Model"], memory)
             given = copied(inputs)
-            with FlopCounterMode(display=False) as counter:
-                outputs = tensors_in(model(*given))
+            output, flops = with_flops(model, given)
+            outputs = tensors_in(output)
             writes_inputs = first_changed(inputs, given) is not None
             del given
             truths = _in_float64(model, inputs) or outputs
@@ -91,7 +91,7 @@ class ModelFile(Problem):
             tuple(_answer(*pair) for pair in zip(outputs, truths, strict=True)),
             model,
             bytes_moved=bytes_in([inputs, parameters, outputs]),
-            flops=counter.get_total_flops() or None,
+            flops=flops,
             sizes={name: it for name, it in numbers if isinstance(it, int | float)},
             parameters=parameters,
             namespace=namespace,
@@ -108,14 +108,15 @@ class ModelFile(Problem):
 
     def _settings_in(self, namespace: Mapping[str, Any]) -> dict[str, Any]:
         values = {name: namespace.get(name) for name in self._file.assigned}
-        kinds = int | float | str | tuple | list
+        kinds = int, float, str, tuple, list
         return {name: it for name, it in values.items() if isinstance(it, kinds)}
 
     def _require_small(self, case: Case) -> None:
         """These problems are sized for the largest GPUs, so the refusal says what would fit."""
-        if self._fits(case.keywords, case.dtype) is not False:
+        load = self._load(case.keywords, case.dtype)
+        if load is None or load <= 1:
             return
-        smaller = self._shrunk(case)
+        smaller = self._shrunk(case, load)
         words = " ".join(f"--set {name}={it}".replace(", ", ",") for name, it in smaller.items())
         raise UnsupportedError(
             f"{self.name} is too large for the simulator, which takes up to "
@@ -125,34 +126,36 @@ class ModelFile(Problem):
             else f"shrink it with --set NAME=VALUE; its names are {', '.join(self.settings)}",
         )
 
-    def _shrunk(self, case: Case) -> dict[str, Any]:
-        """Halves the largest size that the problem lets be halved, until it is well inside."""
+    def _shrunk(self, case: Case, load: float) -> dict[str, Any]:
+        """Halves the largest sizes that help, until it is well inside. Equal ones go together."""
         chosen, fixed = case.keywords, set[str]()
-        while not self._fits(chosen, case.dtype, share=1 / 16):
+        while load > SUGGESTED_LOAD:
             values = self._settings_in(self._file.run(settings=chosen))
             sizes = {name: _largest(it) for name, it in values.items() if name not in fixed}
-            name = max(sizes, key=sizes.__getitem__, default="")
-            if sizes.get(name, 0) < 2 * SMALLEST_SUGGESTED:
-                return chosen if self._fits(chosen, case.dtype) else {}
-            halved = chosen | {name: _halved(values[name], sizes[name])}
-            if self._fits(halved, case.dtype) is None:
-                fixed.add(name)
+            largest = max(sizes.values(), default=0)
+            if largest < 2 * SMALLEST_SUGGESTED:
+                break
+            halved = {
+                name: _halved(values[name], it) for name, it in sizes.items() if it == largest
+            }
+            less = self._load(chosen | halved, case.dtype)
+            if less and less < 0.95 * load:
+                chosen, load = chosen | halved, less
             else:
-                chosen = halved
-        return chosen
+                fixed |= set(halved)
+        return chosen if load <= 1 else {}
 
-    def _fits(self, settings: Mapping[str, Any], dtype: str, share: float = 1) -> bool | None:
-        """From a run that allocates nothing. None if the problem cannot be run so."""
+    def _load(self, settings: Mapping[str, Any], dtype: str) -> float | None:
+        """Its share of the simulator's limits, from a run that allocates nothing, if that works."""
         meta = torch.device("meta")
         with contextlib.suppress(Exception):
             namespace = self._file.run(settings=settings)
             inputs = _draw_inputs(namespace, dtype, meta, seed=0)
             with meta:
                 model = _construct(namespace, dtype, namespace["Model"], meta)
-            with FlopCounterMode(display=False) as counter:
-                size_bytes = bytes_in([inputs, list(model.parameters()), model(*inputs)])
-            flops = counter.get_total_flops()
-            return max(size_bytes / MOST_SIMULATED_BYTES, flops / MOST_SIMULATED_FLOPS) <= share
+            output, flops = with_flops(model, inputs)
+            size_bytes = bytes_in([inputs, list(model.parameters()), output])
+            return max(size_bytes / MOST_SIMULATED_BYTES, (flops or 0) / MOST_SIMULATED_FLOPS)
         return None
 
 

@@ -1,4 +1,4 @@
-"""Calls a HIP or CUDA file's `solve`: from a library on a GPU, and in a program on the simulator."""
+"""Calls a HIP or CUDA `solve`: from a library on a GPU, and in a program on the simulator."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def run_on_simulator(
         files = [Path(folder, str(at)) for at in range(len(given) + len(outputs))]
         for file, array in zip(files, given, strict=False):
             _bytes_of(array).numpy().tofile(file)
-        words = [folder, 1 if cold else 2, len(given), len(outputs)]
+        words: list[object] = [folder, 1 if cold else 2, len(given), len(outputs)]
         words += [*(it.nbytes for it in (*given, *outputs)), *map(float, numbers)]
         result = run_simulated([unit], list(map(str, words)), target, timeout_s=SIMULATED_S)
         if result.error:

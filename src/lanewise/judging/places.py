@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -17,7 +18,9 @@ from lanewise.judging import native
 from lanewise.measure import conditions, peaks
 from lanewise.measure.clocks import GpuClock, HostClock, ModelClock
 from lanewise.measure.timer import Clock
-from lanewise.results.errors import UnsupportedError
+from lanewise.programs.messages import LaunchEnded, Message, Note
+from lanewise.results.errors import KernelError, UnsupportedError
+from lanewise.results.findings import causes
 from lanewise.results.peaks import Peaks
 from lanewise.results.timings import Scope
 from lanewise.targets import load_target
@@ -33,6 +36,7 @@ class Place(ABC):
     python_memory: torch.device
     clock: Clock
     cache_bytes: int
+    versions: dict[str, str | None]
 
     @property
     def triton_obstacle(self) -> str | None:
@@ -59,7 +63,7 @@ def open_place(choice: DeviceChoice, scope: Scope, cold: bool, hosts_python: boo
         raise UnsupportedError(
             f"--scope {scope} needs a GPU: the simulator predicts only the device's time"
         )
-    return SimulatedPlace(choice.chip, cold, hosts_python)
+    return (HostingPlace if hosts_python else SimulatedPlace)(choice.chip, cold)
 
 
 class GpuPlace(Place):
@@ -81,6 +85,7 @@ class GpuPlace(Place):
             else HostClock(index, cold=cold, scope=scope)
         )
         self.cache_bytes = conditions.largest_cache_bytes(index)
+        self.versions = conditions.versions(index)
 
     def peaks(self, afresh: bool) -> Peaks:
         return peaks.measured_peaks(self.gpu, afresh)
@@ -92,7 +97,7 @@ class GpuPlace(Place):
 
 
 class SimulatedPlace(Place):
-    def __init__(self, chip: str, cold: bool, hosts_python: bool = False):
+    def __init__(self, chip: str, cold: bool):
         from lanewise.devices.sim import SimulatedDevice
 
         self._target, self._cold = load_target(chip), cold
@@ -100,8 +105,9 @@ class SimulatedPlace(Place):
         self.product = self._target.product
         self.memory = self.python_memory = torch.device("cpu")
         self._programs_us = 0.0
-        self.clock = ModelClock(self._now_us, self._simulator.flush_caches if cold else None)
+        self.clock = ModelClock(self._now_us, self._flush if cold else None)
         self.cache_bytes = conditions.modelled_cache_bytes(chip)
+        self.versions = conditions.versions(None)
 
     @property
     def triton_obstacle(self) -> str | None:
@@ -129,3 +135,37 @@ class SimulatedPlace(Place):
 
     def _now_us(self) -> float:
         return self._simulator.clock_us + self._programs_us
+
+    def _flush(self) -> None:
+        self._simulator.flush_caches()
+
+
+class HostingPlace(SimulatedPlace):
+    """The simulator as `lanewise run` shows it to a script, with torch's operators on its clock."""
+
+    def __init__(self, chip: str, cold: bool):
+        from lanewise.programs.scripts.run import Settings
+        from lanewise.programs.scripts.simulation import TORCH_TIMES, Simulation
+
+        self._simulation = Simulation(chip, Settings(), self._hear)
+        self._unsaid = TORCH_TIMES  # a result's own notes say it better
+        super().__init__(self._simulation.target.name, cold)  # while torch tells its real versions
+        self._simulation.begin()
+        self.python_memory = torch.device("cuda", 0)
+
+    def _hear(self, message: Message) -> None:
+        if isinstance(message, Note) and message.text != self._unsaid:
+            warnings.warn(message.text, RuntimeWarning, stacklevel=1)
+        elif isinstance(message, LaunchEnded):
+            findings = causes(message.findings)
+            if errors := [it for it in findings if it.severity == "error"]:
+                raise KernelError(errors)
+            for finding in findings:
+                warnings.warn(str(finding), RuntimeWarning, stacklevel=1)
+
+    def _now_us(self) -> float:
+        return self._simulation.clock.read_us() + self._programs_us
+
+    def _flush(self) -> None:
+        for inspector in self._simulation.inspectors.values():
+            inspector.flush_caches()

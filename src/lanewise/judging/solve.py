@@ -103,7 +103,7 @@ def numbers_for(file: str, names: Sequence[str], trial: Trial) -> list[int | flo
     spare = [name for name in trial.sizes if name not in matched]
     if None in matched and matched.count(None) != len(spare):
         raise InputError(
-            f"solve in {file} takes {names[matched.index(None)]!r}, which the problem does not have",
+            f"solve in {file} takes {names[matched.index(None)]!r}, which the problem lacks",
             fix=f"name its numbers after the problem's: {', '.join(known) or 'it has none'}",
         )
     return [known[name or spare.pop(0)] for name in matched]

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from lanewise.compiler.cache import cached, digest
 from lanewise.compiler.sources import read_source
+from lanewise.judging.flops import with_flops
 from lanewise.judging.problems import Problem
 from lanewise.judging.python_files import PythonFile, headline
 from lanewise.judging.trials import (
@@ -54,7 +54,7 @@ class TaskTrial(Trial):
 
 
 class Task(Problem):
-    """Its files name the device "cuda", so it needs a GPU, or torch to take the simulator for one."""
+    """Its files put their tensors on "cuda" by themselves."""
 
     inputs = "the task's own"
     dtypes = ()
@@ -90,8 +90,7 @@ class Task(Problem):
             if not (tensors := tensors_in(inputs)):
                 raise UnsupportedError(f"{self._file.path}: generate_input returns no tensor")
             given = copied(inputs)
-            with FlopCounterMode(display=False) as counter:
-                output = reference(*given)
+            output, flops = with_flops(reference, given)
         own = {it.untyped_storage().data_ptr() for it in tensors_in(given)}
         new = [it for it in tensors_in(output) if it.untyped_storage().data_ptr() not in own]
         return TaskTrial(
@@ -100,7 +99,7 @@ class Task(Problem):
             answers=(),
             reference=reference,
             bytes_moved=bytes_in([inputs, new]),
-            flops=counter.get_total_flops() or None,
+            flops=flops,
             sizes={name: it for name, it in case.options if isinstance(it, int | float)},
             writes_inputs=first_changed(inputs, given) is not None or not new,
             takes_options=False,

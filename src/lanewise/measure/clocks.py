@@ -18,6 +18,9 @@ PROBE_US = 40
 SHORTEST_US = 0.1  # what work that launches nothing reads as, so that ratios stay finite
 CALIBRATION_SAMPLES = 15
 CALIBRATION_LAUNCHES = 9
+# Of the time that each further empty kernel adds, what a profiler calls the kernel's own. The rest
+# is the gap before it. On an H100 they are 0.9 us each.
+OWN_SHARE = 0.5
 # On some Radeons the spinning kernel counts a fixed 100 MHz, which says nothing of throttling.
 SLOWEST_CORE_MHZ = 150
 
@@ -128,18 +131,20 @@ class GpuClock(Clock):
     def _overheads(self) -> tuple[float, float]:
         """What events add to any work, and what they and its launch add to the probe.
 
-        The first is the time of one empty kernel between events, less that of each further one.
+        The first is the time of an empty kernel between events, less the kernel's own.
         """
 
         def empty_kernels(count: int) -> list[float]:
-            samples = [
-                self._sample(lambda: [spin(0) for _ in range(count)], probe_cycles=0)
-                for _ in range(CALIBRATION_SAMPLES)
-            ]
+            def launch() -> None:
+                for _ in range(count):
+                    spin(0)
+
+            samples = [self._sample(launch, probe_cycles=0) for _ in range(CALIBRATION_SAMPLES)]
             return [statistics.median(each) for each in zip(*samples, strict=True)]
 
         (one_us, probe_us), (many_us, _) = empty_kernels(1), empty_kernels(CALIBRATION_LAUNCHES)
-        return max(0.0, one_us - (many_us - one_us) / (CALIBRATION_LAUNCHES - 1)), probe_us
+        further_us = (many_us - one_us) / (CALIBRATION_LAUNCHES - 1)
+        return max(0.0, one_us - OWN_SHARE * further_us), probe_us
 
 
 class HostClock(Clock):

@@ -92,7 +92,7 @@ def _measure(index: int) -> Peaks:
     clock = GpuClock(index)
 
     def rate(work: Work, amount: float) -> float:
-        return amount / time_together([work], clock, ROUNDS)[0].median_us
+        return amount / time_together([work], clock, ROUNDS)[0].min_us
 
     copy_gbs, dram_gbs = _bandwidths(rate)
     tflops = {dtype: _matmul_tflops(dtype, rate) for dtype in ("float32", "float16", "bfloat16")}

@@ -66,17 +66,17 @@ class TraceClock(Clock):
 def trace(action: Callable[[], object]) -> list[Activity]:
     """All that the GPU did for the action, in order of starting."""
     import torch
-    from torch.autograd import DeviceType, profiler
+    from torch.autograd import profiler
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        with profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True) as session:  # type: ignore[no-untyped-call]
+        with profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True) as session:
             action()
             torch.cuda.synchronize()
     return sorted(
         Activity(it.start_ns(), it.end_ns(), it.name(), it.device_resource_id())
         for it in session.kineto_results.events()
-        if it.device_type() == DeviceType.CUDA and not it.is_user_annotation()
+        if it.device_type().name == "CUDA" and not it.is_user_annotation()
     )
 
 

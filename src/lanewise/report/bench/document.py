@@ -52,7 +52,7 @@ def to_record(result: BenchResult) -> Record:
         subject=conditions.problem,
         device=conditions.device,
         product=conditions.product,
-        outcome=f"{counted(len(result.cases), 'case')}, {f'{wrong} wrong' if wrong else 'all right'}",
+        outcome=counted(len(result.cases), "case") + f", {wrong} wrong" * bool(wrong),
         sources=conditions.sources,
         versions=conditions.versions,
         method=_method(conditions) | {"clock": " and ".join(clocks)},

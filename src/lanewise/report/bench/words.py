@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable, Iterator
 
 from lanewise.measure.statistics import CONFIDENCE
-from lanewise.report.phrases import counted, printable
+from lanewise.report.phrases import printable
 from lanewise.results.bench import CaseResult, Conditions, Row, Step
 from lanewise.results.peaks import Peaks
 from lanewise.results.timings import Timing
 
 OFTEN_THROTTLED = 0.1
+PAST_THE_LIMIT = 1.15
 SCOPES = {
     "device": "device time",
     "host": "host time, from submitting to the end of the wait",
@@ -103,7 +104,10 @@ def notes(case: CaseResult, conditions: Conditions) -> Iterator[str]:
         if case.method.cache == "warm":
             yield f"{fits}, which is warm: GB/s is not the memory's, and may pass the limit"
         else:
-            yield f"{fits}: it starts cold, but a loop that reuses it would be faster"
+            yield f"{fits}, which was cleared before each run"
+    in_python = (row.kind == "candidate" and row.language != "hip" for row in case.rows)
+    if conditions.time_is == "predicted" and any(in_python):
+        yield "any of torch's operators that a candidate calls count at their roofline time"
     if case.method.clock == "trace":
         yield "some work waits for the GPU or uses other streams, so the tracer timed every row"
     timings = {printable(row.name): row.timing for row in case.rows if row.timing}
@@ -116,11 +120,14 @@ def notes(case: CaseResult, conditions: Conditions) -> Iterator[str]:
         yield f"the GPU throttled under {', '.join(slowed)}"
     if drifted := [f"{name} ({it.drift:+.0%})" for name, it in timings.items() if it.drift]:
         yield f"times drifted while they were taken: {', '.join(drifted)}"
-    if steps := sum(row.step is not None for row in case.rows):
+    shares = [case.share_of_limit(row) or 0 for row in case.rows]
+    if max(shares, default=0) > PAST_THE_LIMIT and not case.fits_in_cache:
         yield (
-            f"{counted(steps, 'counter')}, each beside that of the rung before, "
-            f"counted on {case.counted_on}"
+            "a row beats the limit: it does less work than was counted, or the peaks are too low "
+            "(--measure-peaks measures them again)"
         )
+    if any(row.step for row in case.rows):
+        yield f"counters run from the rung before, and were counted on {case.counted_on}"
 
 
 def microseconds(time_us: float) -> str:
@@ -145,7 +152,9 @@ def _half_width(timing: Timing) -> str:
 
 
 def _rate(value: float | None) -> str:
-    return "" if value is None else f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 3}f}"
+    if value is None or value < 0.001:
+        return "<0.001" if value else ""
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 3}f}"
 
 
 def _ratio(value: float | None) -> str:
