@@ -69,6 +69,12 @@ def run(
             help="With a GPU: also simulate this kernel's first launch, or its Nth.",
         ),
     ] = None,
+    profile: Annotated[
+        bool,
+        typer.Option(
+            "--profile", help="On a GPU: rocprofv3's or ncu's counters, beside the simulator's."
+        ),
+    ] = False,
     sweeps: Annotated[
         bool, typer.Option("--sweeps", help="Also predict a script's perf_report benchmarks.")
     ] = False,
@@ -87,10 +93,11 @@ def run(
         if timeout is not None and not timeout > 0:
             raise InputError(f"--timeout must be a positive number of seconds, not {timeout:g}")
         checks: Checks = "none" if no_checks else "thorough" if thorough else "default"
+        device = device or ("gpu" if profile and not os.environ.get("LANEWISE_DEVICE") else None)
         request = _Request(device, checks, timeout, explain, html_file is not None, sweeps)
         job = _job(words or [], request)
         hashes = file_hashes(job.files)
-        result = job.run()
+        result = _run_profiled(job, words or [], request) if profile else job.run()
     except (LanewiseError, KeyboardInterrupt) as cause:
         error = cause if isinstance(cause, LanewiseError) else InterruptedRunError(signal.SIGINT)
         write_failure(json_file, html_file, error)
@@ -98,6 +105,10 @@ def run(
     if isa:
         _say(isa_text(result) + "\n")
     _say(run_text(result))
+    if result.profiled:
+        from lanewise.report.profiled import profiled_text
+
+        _say("\n" + profiled_text(result.profiled, result.kernels))
     if json_file is not None:
         write_json(json_file, run_document(result))
     if html_file is not None:
@@ -138,6 +149,8 @@ class _Job:
     files: Sequence[str]
     arguments: Sequence[str]
     run: Callable[[], RunResult]
+    program: Sequence[Unit] | Sequence[str]
+    own_arguments: Sequence[str]
 
 
 def _job(words: list[str], request: _Request) -> _Job:
@@ -154,7 +167,7 @@ def _job(words: list[str], request: _Request) -> _Job:
     units = _load_units(files, options)
     flags = [word for word in words if word not in files]
     run = functools.partial(_run_program, units, options, arguments, request)
-    return _Job(" ".join(files), files, [*flags, *arguments], run)
+    return _Job(" ".join(files), files, [*flags, *arguments], run, units, arguments)
 
 
 def _script_job(words: list[str], arguments: list[str], request: _Request) -> _Job:
@@ -179,7 +192,23 @@ def _script_job(words: list[str], arguments: list[str], request: _Request) -> _J
         with _announcing_first_use():
             return run_script(script, choice, settings, request.timeout_s)
 
-    return _Job(" ".join(named), [] if is_module else named, arguments, run)
+    return _Job(" ".join(named), [] if is_module else named, arguments, run, named, arguments)
+
+
+def _run_profiled(job: _Job, words: list[str], request: _Request) -> RunResult:
+    from lanewise.devices.selection import open_gpu
+    from lanewise.programs.gpu.profile import run_profiled
+
+    choice = request.choice()
+    if choice.kind != "gpu":
+        fix = "use --device gpu; or drop --profile, as the simulator always counts"
+        raise InputError("--profile reads the counters of a real GPU", fix=fix)
+
+    def simulate(device: str, limit_s: float) -> RunResult:
+        return _job(words, _Request(device, "none", limit_s, None, False, False)).run()
+
+    gpu, timeout_s = open_gpu(choice.index), request.timeout_s
+    return run_profiled(job.run, job.program, job.own_arguments, simulate, gpu, timeout_s, _tell)
 
 
 def _run_program(

@@ -21,6 +21,7 @@ from lanewise.doctor.system import System
 from lanewise.doctor.wording import anonymous, steps
 from lanewise.results.doctor import Checkup, Diagnosis, Gate, Gpu
 from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.findings import Severity
 
 SYSTEM_LIMIT_S = 30
 GPU_LIMIT_S = 90
@@ -97,8 +98,8 @@ class _Examination:
 
     def _system_gate(self, facts: Facts, obstacles: Sequence[Diagnosis]) -> str | None:
         """Returns why nothing is to be launched on a GPU, if it is not."""
-        if causes := [it.message for it in (*self._failures.values(), *obstacles)]:
-            self._gates.append(Gate("system", False, causes[0]))
+        if cause := self._failures.get("system") or next(iter(obstacles), None):
+            self._gates.append(Gate("system", False, cause.message))
             return "the system gate failed"
         if facts.vendor is None:
             self._gates.append(Gate("system", None, "there is no GPU, and that is no fault"))
@@ -186,7 +187,7 @@ def _unexplained(step: str, failure: Failure, is_error: bool) -> Diagnosis:
         "hip": ("hip-kernel-failed", "a minimal HIP kernel fails"),
         "triton": ("triton-kernel-failed", "a minimal Triton kernel fails"),
     }[step]
-    severity = "error" if is_error else "warning"
+    severity: Severity = "error" if is_error else "warning"
     return Diagnosis(name, severity, f"{what}: {failure.message}", anonymous(fix))
 
 

@@ -119,9 +119,11 @@ def project_diff(
     except (OSError, ValueError, RecursionError):
         return []
     name = os.path.relpath(project)
-    sides = [text.removesuffix("\n").split("\n") for text in (before, after)]
+    old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
     for context in (3, 0):  # an index's address may hold a password
-        diff = list(difflib.unified_diff(*sides, f"a/{name}", f"b/{name}", n=context, lineterm=""))
+        diff = list(
+            difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=context, lineterm="")
+        )
         if not re.search(r"://\S*@", "\n".join(diff)):
             break
     return [line.removesuffix("\r") for line in diff]

@@ -253,7 +253,7 @@ def _wsl_runtime(facts: Facts) -> Iterator[Diagnosis]:
             "torch brings its own libhsa-runtime64.so, which cannot reach a GPU through WSL, "
             "so it fails with hipErrorNoDevice",
             steps(
-                "install AMD's ROCm for WSL and AMD's wheels of torch, and use that ROCm's library:",
+                "install AMD's ROCm for WSL and AMD's torch, then use that ROCm's library:",
                 f"rm {quoted(folder)}/libhsa-runtime64.so*",
                 f"ln -s /opt/rocm/lib/libhsa-runtime64.so.1 {quoted(folder)}/libhsa-runtime64.so",
             ),

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from lanewise.compiler.vendor.toolchain import named_folders
 from lanewise.devices.installed import ROOT, gfx_name, kfd_nodes, nvidia_products, read
 from lanewise.results.doctor import Gpu
 
@@ -237,8 +238,8 @@ def _opens(path: Path) -> bool:
 
 def _unloadable_dxg(root: Path) -> Path | None:
     """The folder of AMD's bridge to Windows, if it is installed and the loader cannot find it."""
-    homes = [*root.glob("opt/rocm*"), *filter(None, [os.environ.get("ROCM_PATH")])]
-    files = sorted(file for home in homes for file in Path(home).glob("lib/librocdxg.so*"))
+    homes = [*root.glob("opt/rocm*"), *named_folders("ROCM_PATH")]
+    files = sorted(file for home in homes for file in home.glob("lib/librocdxg.so*"))
     if not files:
         return None
     folder = files[0].parent

@@ -44,7 +44,7 @@ def hazards(facts: Facts) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "old-kernel",
             "warning",
-            f"gfx1151 needs Linux 6.18.4 or a kernel with AMD's patch; this is {facts.system.kernel}",
+            f"gfx1151 needs Linux 6.18.4 or AMD's patch, and this is {facts.system.kernel}",
             "if kernels hang or fault, upgrade to Linux 6.18.4 or newer",
         )
     if folder := facts.system.unloadable_dxg if facts.system.is_wsl else None:

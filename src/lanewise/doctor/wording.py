@@ -37,10 +37,15 @@ def anonymous(text: str) -> str:
     if home := os.environ.get("HOME", "").rstrip("/"):
         text = re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text)
     text = _CREDENTIALS.sub("", _HOMES.sub("~", text))
-    for user in _user_names():
-        name = re.compile(rf"(?<![A-Za-z0-9]){re.escape(user)}(?![A-Za-z0-9])")
-        text = re.sub(r"/[^\s:]*", lambda path, name=name: name.sub("$USER", path[0]), text)  # type: ignore[misc]
-    return text
+    return re.sub(r"/[^\s:]*", _without_user, text)
+
+
+def _without_user(path: re.Match[str]) -> str:
+    """Only in paths, because a user may well be called amd or test."""
+    names = "|".join(map(re.escape, _user_names()))
+    return (
+        re.sub(rf"(?<![A-Za-z0-9])({names})(?![A-Za-z0-9])", "$USER", path[0]) if names else path[0]
+    )
 
 
 def _user_names() -> set[str]:

@@ -10,6 +10,7 @@ from typing import Literal
 from lanewise.results.errors import LanewiseError
 from lanewise.results.findings import Finding
 from lanewise.results.kernels import LaunchShape
+from lanewise.results.profiled import Profiled
 from lanewise.results.profiles import Profile, combined
 from lanewise.results.resources import LaunchResources
 from lanewise.results.traces import Trace
@@ -79,6 +80,7 @@ class RunResult:
     product: str | None = None
     error: LanewiseError | None = None
     notes: tuple[str, ...] = ()
+    profiled: Profiled | None = None
 
     @property
     def exit_status(self) -> int:

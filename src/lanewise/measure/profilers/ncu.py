@@ -28,7 +28,7 @@ def read(table: Table, tally: Tally) -> None:
         raise table.error("the table lacks ncu's column ID or Metric Unit")
     name, identity = table.keys.index("kernelname"), table.columns("id", "processid")
     long = table.columns("metricname", "metricunit", "metricvalue")
-    wide = [] if long else [at for at, title in enumerate(table.titles) if "__" in title]
+    wide = [] if long else [at for at, title in enumerate(table.titles) if _is_metric(title)]
     numerals = table.numerals(long[2:] or wide)
 
     def metrics(row: Row) -> Iterator[Sequence[str]]:
@@ -36,6 +36,8 @@ def read(table: Table, tally: Tally) -> None:
             yield [row[index] for index in long]
         yield from ((table.titles[index], table.units[index], row[index]) for index in wide)
 
+    product = table.column("deviceattributedisplayname")
+    tally.product = None if product is None else next(iter(table.examples(product)), None)
     is_timed: dict[int, bool] = {}
     for row in table:
         if not row[name].strip():
@@ -59,6 +61,10 @@ def read(table: Table, tally: Tally) -> None:
             f"{untimed:,} of the {len(is_timed):,} launches have no time, which is ncu's metric "
             "gpu__time_duration.sum."
         )
+
+
+def _is_metric(title: str) -> bool:
+    return "__" in title and not title.lower().startswith("device__attribute")
 
 
 def _time_us(text: str, unit: str, numerals: Numerals) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import shlex
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -103,7 +104,7 @@ def _fields(text: str, lines: Lines) -> Fields:
         raise lines.error(
             f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
         )
-    text = re.sub("[\u201c\u201d]", '"', text)
+    text = re.sub("[\u201c\u201d]", '"', unicodedata.normalize("NFKC", text))
     try:
         words = shlex.split(text) if re.search(r"[\"'\\]", text) else text.split()
     except ValueError as error:

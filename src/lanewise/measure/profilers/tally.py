@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import statistics
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -20,7 +21,7 @@ MAX_KERNELS = 100_000
 MAX_DISPATCHES = 20_000_000
 MAX_NAMED_COUNTERS = 6
 
-_DESCRIPTOR = re.compile(r"\s*(\[clone \.kd\]|\(\.kd\)|\.kd)$", re.IGNORECASE)
+_DESCRIPTOR = re.compile(r" ?(\[clone \.kd\]|\(\.kd\)|\.kd)$", re.IGNORECASE)
 
 
 @dataclass
@@ -67,7 +68,8 @@ class Tally:
             return kernel
         if len(self._by_spelling) == MAX_KERNELS:
             raise InputError(f"the file names more than the limit of {MAX_KERNELS:,} kernels")
-        source = source_name(_DESCRIPTOR.sub("", name.strip()))
+        spelled = " ".join(unicodedata.normalize("NFC", name).split())
+        source = source_name(_DESCRIPTOR.sub("", spelled))
         kernel = self._kernels.setdefault((source, size), Kernel(source, size))
         self._by_spelling[name, size] = kernel
         return kernel

@@ -9,14 +9,16 @@ import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from lanewise.compiler.units import Unit
+from lanewise.compiler.vendor.symbols import source_name
 from lanewise.devices.gpu import GpuDevice
 from lanewise.measure.profilers.files import read_into
 from lanewise.measure.profilers.tally import Tally
-from lanewise.measure.profilers.tools import Tool
+from lanewise.measure.profilers.tools import Metric, Tool
 from lanewise.programs.gpu.build import build_executable
 from lanewise.programs.gpu.explain import simulated_chip
 from lanewise.programs.gpu.run import own_path, put_first
@@ -28,68 +30,94 @@ from lanewise.results.runs import KernelRun, RunResult
 # A program that is sized for a GPU may take the simulator hours. What it has done by then is used.
 SIMULATOR_LIMIT_S = 60.0
 
+T = TypeVar("T")
 Simulate = Callable[[str, float], RunResult]
 """Runs the program on that device, for at most so many seconds."""
 
 
-@dataclass(frozen=True)
-class Command:
-    """How to start a program without Lanewise around it."""
+def run_profiled(
+    run: Callable[[], RunResult],
+    program: Sequence[Unit] | Sequence[str],
+    arguments: Sequence[str],
+    simulate: Simulate,
+    gpu: GpuDevice,
+    timeout_s: float | None,
+    tell: Callable[[str], object],
+) -> RunResult:
+    """`run` times the `program`: its units, or the words that name a script to Python.
 
-    words: Sequence[str]
-    environment: Mapping[str, str]
+    Whatever stops the profiler becomes the result's `error`, beside the measured times.
+    """
+    profiler = _Profiler(gpu, timeout_s, tell)  # a missing tool is told before the run
+    result = run()
+    if result.error or result.program_status is None or not result.kernels:
+        return result
+    environment = put_first(gpu)
+    if units := [it for it in program if isinstance(it, Unit)]:
+        words = [str(build_executable(units, gpu.card, tell))]
+        environment |= own_path(units)
+    else:
+        words = [sys.executable, *map(str, program)]
+    try:
+        tally = profiler.count(result, [*words, *arguments], environment)
+        simulator, simulated, notes = profiler.simulate(result, simulate)
+    except LanewiseError as error:
+        return replace(result, error=error)
+    kernels = tuple(_side_by_side(result.kernels, tally, simulated, profiler.tool.metrics))
+    profiled = Profiled(profiler.tool.name, simulator, kernels, (*tally.remarks(), *notes))
+    return replace(result, profiled=profiled)
 
-    @classmethod
-    def of_program(cls, units: Sequence[Unit], arguments: Sequence[str], gpu: GpuDevice) -> Command:
-        executable = build_executable(units, gpu.card, lambda _news: None)
-        return cls([str(executable), *arguments], own_path(units))
 
-    @classmethod
-    def of_script(cls, words: Sequence[str], _gpu: GpuDevice) -> Command:
-        return cls([sys.executable, *words], {})
+def _side_by_side(
+    timed: Sequence[KernelRun],
+    tally: Tally,
+    simulated: Sequence[KernelRun],
+    metrics: Sequence[Metric],
+) -> Iterator[ProfiledKernel]:
+    counted = list(zip(tally.kernels, tally.counters(), strict=True))
+    for kernel in timed:
+        threads = kernel.shape.threads_per_block
+        size = (kernel.shape.blocks * threads, threads)
+        alike = {it.source.full_name: values for it, values in counted if it.size == size}
+        launch = (kernel.shape.grid, kernel.shape.block)
+        twins = {
+            it.full_name: it.profile
+            for it in simulated
+            if (it.shape.grid, it.shape.block) == launch
+        }
+        measured, twin = _of(kernel, alike) or {}, _of(kernel, twins)
+        pairs = tuple(
+            CounterPair(
+                metric.name,
+                metric.spelling,
+                (value := measured.get(metric.spelling)) and value * metric.scale,
+                metric.twin(twin.counters) if twin else None,
+            )
+            for metric in metrics
+        )
+        yield ProfiledKernel(kernel.name, kernel.full_name, kernel.shape, pairs)
 
 
-class Profiler:
-    """Made before the first run, so that a missing tool is told at once."""
+def _of(kernel: KernelRun, by_full_name: Mapping[str, T]) -> T | None:
+    """Compilers spell a template's arguments differently, so a plain name may have to do."""
+    named = [it for it in by_full_name if source_name(it).name == kernel.name]
+    return by_full_name.get(named[0] if len(named) == 1 else kernel.full_name)
 
+
+class _Profiler:
     def __init__(self, gpu: GpuDevice, timeout_s: float | None, tell: Callable[[str], object]):
-        self.gpu = gpu
-        self._tool = Tool.find(gpu.card)
-        self._timeout_s, self._tell = timeout_s, tell
+        self.tool = Tool.find(gpu.card)
+        self._gpu, self._timeout_s, self._tell = gpu, timeout_s, tell
         self._input_start = _input_position()
 
-    def profile(self, result: RunResult, command: Command, simulate: Simulate) -> Profiled:
-        """`result` is the first run's. If a launch of it was explained, none is simulated again."""
-        self._tell(f"running it again under {self._tool.name}")
-        tally = self._count(result, command)
-        simulator, simulated, notes = self._simulate(result, simulate)
-        counted = dict(zip(map(id, tally.kernels), tally.counters(), strict=True))
-        kernels = []
-        for kernel in result.kernels:
-            threads = kernel.shape.threads_per_block
-            size = (kernel.shape.blocks * threads, threads)
-            alike = {it.source.full_name: it for it in tally.kernels if it.size == size}
-            measured = counted.get(id(alike.get(_nearest(kernel, list(alike)))), {})
-            twins = {it.full_name: it.profile for it in simulated if it.shape == kernel.shape}
-            twin = twins.get(_nearest(kernel, list(twins)))
-            pairs = tuple(
-                CounterPair(
-                    metric.name,
-                    metric.spelling,
-                    (value := measured.get(metric.spelling)) and value * metric.scale,
-                    metric.twin(twin.counters) if twin else None,
-                )
-                for metric in self._tool.metrics
-            )
-            kernels.append(ProfiledKernel(kernel.name, kernel.full_name, kernel.shape, pairs))
-        return Profiled(self._tool.name, simulator, tuple(kernels), (*tally.remarks(), *notes))
-
-    def _count(self, result: RunResult, command: Command) -> Tally:
+    def count(
+        self, result: RunResult, program: Sequence[str], environment: Mapping[str, str]
+    ) -> Tally:
+        self._tell(f"running it again under {self.tool.name}")
         tally = Tally(by_size=True)
         with tempfile.TemporaryDirectory(prefix="lanewise-") as name:
             folder, names = Path(name), [kernel.name for kernel in result.kernels]
-            words = self._tool.command(command.words, names, folder)
-            environment = {**command.environment, **put_first(self.gpu)}
+            words = self.tool.command(program, names, folder)
             with self._streams_to(folder / "output"):
                 ending = supervise(
                     words[0], words, environment=environment, timeout_s=self._timeout_s
@@ -104,13 +132,11 @@ class Profiler:
                 raise self._failure([*files, folder / "output"], ending.timed_out_after_s)
         tally.notes = []  # they speak of times, which the first run has given
         if ending.status != result.program_status:
-            tally.notes.append(
-                f"Under {self._tool.name} it ended early, so kernels may be missing."
-            )
+            tally.notes.append(f"Under {self.tool.name} it ended early, so kernels may be missing.")
         return tally
 
     def _failure(self, logs: Sequence[Path], limit_s: float | None) -> UnsupportedError:
-        name, lines = self._tool.name, [line for log in logs for line in _last_lines(log)]
+        name, lines = self.tool.name, [line for log in logs for line in _last_lines(log)]
         if limit_s is not None:
             return UnsupportedError(
                 f"{name} was stopped after {limit_s:g} s", fix="raise --timeout"
@@ -124,12 +150,12 @@ class Profiler:
             fix = "`rocprofv3 --list-avail` shows which counters this GPU has"
         return UnsupportedError(f"{name} gave no counters: {said}", fix=fix)
 
-    def _simulate(
+    def simulate(
         self, result: RunResult, simulate: Simulate
     ) -> tuple[str | None, Sequence[KernelRun], list[str]]:
-        """The device, its kernels, and notes. The profiler's side stands without this one."""
+        """The device, its kernels, and notes. After --explain, only that launch is simulated."""
         try:
-            device = f"sim:{simulated_chip(self.gpu.card).name}"
+            device = f"sim:{simulated_chip(self._gpu.card).name}"
             if any(kernel.profile for kernel in result.kernels):
                 return device, result.kernels, []
             self._tell(f"running it again on {device}")
@@ -155,16 +181,13 @@ class Profiler:
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
         with contextlib.ExitStack() as stack:
-            sink = stack.enter_context(output.open("wb"))
-            replacements = {1: sink, 2: sink}
+            sink = stack.enter_context(output.open("wb")).fileno()
+            files = {1: sink, 2: sink}
             if self._input_start is None:
-                stack.callback(os.close, empty := os.open(os.devnull, os.O_RDONLY))
+                files[0] = stack.enter_context(Path(os.devnull).open("rb")).fileno()
             else:
-                os.lseek(empty := 0, self._input_start, os.SEEK_SET)
-            for number, file in {
-                0: empty,
-                **{at: it.fileno() for at, it in replacements.items()},
-            }.items():
+                os.lseek(0, self._input_start, os.SEEK_SET)
+            for number, file in files.items():
                 saved = os.dup(number)
                 stack.callback(os.close, saved)
                 stack.callback(os.dup2, saved, number)
@@ -177,12 +200,6 @@ def _input_position() -> int | None:
         if stat.S_ISREG(os.fstat(0).st_mode):
             return os.lseek(0, 0, os.SEEK_CUR)
     return None
-
-
-def _nearest(kernel: KernelRun, full_names: Sequence[str]) -> str:
-    """Compilers spell a template's arguments differently, so a plain name may have to do."""
-    named = [it for it in full_names if it.partition("<")[0].rpartition("::")[2] == kernel.name]
-    return named[0] if len(named) == 1 and kernel.full_name not in named else kernel.full_name
 
 
 def _last_lines(log: Path) -> list[str]:

@@ -61,7 +61,7 @@ def comparison_json(comparison: RunComparison) -> dict[str, Any]:
 def _change_json(it: Change) -> dict[str, Any]:
     def side(measurement: Measurement | None) -> dict[str, Any] | None:
         names = ("case", "time_us", "time_is", "correct")
-        return measurement and {name: getattr(measurement, name) for name in names}
+        return {name: getattr(measurement, name) for name in names} if measurement else None
 
     low, high = it.interval or (None, None)
     return {
