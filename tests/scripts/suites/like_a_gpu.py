@@ -239,6 +239,12 @@ def test_half_products_are_summed_in_float32():
     assert torch.mm(a, a.T, out=a.new_empty(1, 1)).item() == 4096
 
 
+def test_a_half_norm_sums_its_gradients_in_float32():
+    norm = nn.LayerNorm(8, device="cuda", dtype=torch.float16)
+    norm(on_gpu(4100, 8).half()).sum().backward()
+    assert (norm.bias.grad.dtype, norm.bias.grad.tolist()) == (torch.float16, [4100] * 8)
+
+
 def test_attention_of_a_chosen_kind():
     q = on_gpu(1, 2, 16, 32, dtype=torch.float16)
     with nn.attention.sdpa_kernel(nn.attention.SDPBackend.EFFICIENT_ATTENTION):

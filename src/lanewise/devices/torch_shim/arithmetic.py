@@ -13,7 +13,11 @@ from lanewise.devices.torch_shim.sides import tensors_in
 
 _HALVES = (torch.float16, torch.bfloat16)
 # A GPU sums these in float32, and a CPU with no such instructions is a hundred times slower in 16.
-_SUMMED_IN_FLOAT32 = frozenset([*PRODUCTS, "convolution", "convolution_backward"]) - {"_scaled_mm"}
+_SUMMED_IN_FLOAT32 = frozenset(
+    [*PRODUCTS, "convolution", "convolution_backward", "embedding_dense_backward"]
+) - {"_scaled_mm"}
+# A GPU keeps their means and sums in float32 too. Autograd narrows a parameter's gradient itself.
+_NORMS = ("native_layer_norm", "native_group_norm")
 # In a benchmark, a product of more than this is given its time but not computed.
 MOST_BENCHMARKED_FLOPS = 10**9
 
@@ -22,11 +26,15 @@ def compute(operator: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any
     if name in PRODUCTS and operator._overloadname == "dtype":  # out_dtype=, which only GPUs have
         *factors, dtype = args
         return operator.overloadpacket(*_widened(factors), **kwargs).to(dtype)
-    half = next((it.dtype for it in tensors_in(args) if it.dtype in _HALVES), None)
+    floats = [it for it in tensors_in(args) if it.is_floating_point()]
+    half = next((it.dtype for it in floats if it.dtype in _HALVES), None)
     if half is None:
         return operator(*args, **kwargs)
-    if name in _SUMMED_IN_FLOAT32 and all(it.dtype == half for it in tensors_in(args)):
+    if name in _SUMMED_IN_FLOAT32 and all(it.dtype == half for it in floats):
         return _in_float32(operator, args, kwargs, half)
+    if name.startswith(_NORMS):
+        first, *statistics = operator(*_widened(args), **kwargs)
+        return first if first is None else first.to(args[0].dtype), *statistics
     try:
         return operator(*args, **kwargs)
     except RuntimeError as error:
