@@ -70,7 +70,7 @@ def _load(function: Callable[..., object], kinds: Sequence[_Kind]) -> Callable[.
     sources = cache.folder_digest(beside, "*.py"), layout, Path(__file__).read_bytes()
     key = cache.digest(function.__module__, function.__name__, kinds, sources, jit.processor())
     (address,) = jit.load(
-        (cache.cached("observers", key, build) / "native.o").read_bytes(), [_ENTRY]
+        [(cache.cached("observers", key, build) / "native.o").read_bytes()], [_ENTRY]
     )
     parameters: list[Any] = [ctypes.c_void_p] * 2
     for dtype, dimensions in kinds:

@@ -23,11 +23,11 @@ def processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def machine_code(text: str) -> bytes:
-    """The IR must already be in the shape that is wanted: it is tidied, not optimised."""
+def machine_code(text: str, is_optimised: bool = True) -> bytes:
+    """The IR must already be in the shape that is wanted: it is only tidied first."""
     name, features = processor()
     machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=name, features=features, opt=1, reloc="pic", codemodel="small"
+        cpu=name, features=features, opt=int(is_optimised), reloc="pic", codemodel="small"
     )
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -40,10 +40,12 @@ def machine_code(text: str) -> bytes:
     return bytes(machine.emit_object(module))
 
 
-def load(code: bytes, names: Sequence[str]) -> list[int]:
+def load(objects: Sequence[bytes], names: Sequence[str]) -> list[int]:
     """The addresses of those functions."""
     with _lock:
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        builder = llvm.JITLibraryBuilder().add_current_process()
+        for code in objects:
+            builder.add_object_img(code)
         for name in names:
             builder.export_symbol(name)
         _loaded.append(library := builder.link(_linker(), f"library{next(_library_numbers)}"))

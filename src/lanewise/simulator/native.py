@@ -35,12 +35,14 @@ def native_kernel(module: Module, key: str, function: Function, plan: KernelPlan
     def build(folder: Path) -> None:
         from lanewise.simulator.wave.scheduler import wave_code
 
-        text = wave_code(module, function, plan, *ENTRIES)
-        (folder / "kernel.o").write_bytes(jit.machine_code(text))
+        modules = wave_code(module, function, plan, *ENTRIES).modules()
+        for number, (is_optimised, text) in enumerate(modules.items()):
+            (folder / f"{number}.o").write_bytes(jit.machine_code(text, is_optimised))
         (folder / "plan.pickle").write_bytes(pickle.dumps(plan))
 
     engine = cache.folder_digest(Path(__file__).parent, "*.py")
     whole_key = cache.digest(key, function.name, plan, engine, jit.processor())
     folder = cache.cached("waves", whole_key, build)
-    start, resume = map(_ENTRY_TYPE, jit.load((folder / "kernel.o").read_bytes(), ENTRIES))
+    objects = [path.read_bytes() for path in folder.glob("*.o")]
+    start, resume = map(_ENTRY_TYPE, jit.load(objects, ENTRIES))
     return NativeKernel(pickle.loads((folder / "plan.pickle").read_bytes()), start, resume)

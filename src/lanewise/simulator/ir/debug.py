@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping
 
@@ -27,8 +28,11 @@ class DebugInfo:
     def __init__(self, texts: Mapping[int, str]):
         self._texts = texts
         self._records: dict[int, Record] = {}
+        # Many instructions share a place.
+        self.location = functools.cache(self._location)
+        self.library_function = functools.cache(self._library_function)
 
-    def location(self, key: int | None) -> Location | None:
+    def _location(self, key: int | None) -> Location | None:
         """The user's own line: code inlined from a library counts as the line that called it."""
         place = self._record(key)
         while place:
@@ -45,7 +49,7 @@ class DebugInfo:
         scope = self._follow(self._record(key), "scope")
         return is_library_file(self._follow(scope, "file").get("filename", ""))
 
-    def library_function(self, key: int | None) -> str:
+    def _library_function(self, key: int | None) -> str:
         """The outermost one that the instruction was inlined from; "" for the user's own code."""
         name = ""
         while self.is_in_library(key):

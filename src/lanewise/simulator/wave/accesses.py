@@ -46,17 +46,20 @@ def load(wave: Wave, at: Instruction, address: Address, local: Interleaved | Non
     loaded, checked = Loaded(), wave.kernel.checked
     for offset, kind, _ in pieces(at.type):
         place = address + offset if offset else address
-        shape, number, site = _site(wave, "load", at, kind, offset, place, local)
+        shape, number = _site(wave, "load", at, kind, offset, place, local)
         if local:
+            site = wave.site_address(number)
             is_inside, rows = _interleaved_rows(wave, site, shape, place.base, local)
             units = [is_inside.pick(row.load(shape.unit, wave.code.lanes), 0) for row in rows]
             masks = shadows.interleaved_load(wave, site, place.base, rows) if checked else []
             masks = [is_inside.pick(mask, 0) for mask in masks]
         else:
-            units = _load_units(wave, site, shape, place)
-            strictly = isinstance(kind, Scalar) and kind.is_float
-            masks = shadows.after_load(wave, site, shape, place, strictly) if checked else []
-            record_access(wave, number, place, is_lds=is_in_lds(at))
+            strictly = checked and isinstance(kind, Scalar) and kind.is_float
+            how = shape, place, is_in_lds(at), strictly
+            write = functools.partial(_whole_load, *how)
+            given = place.parts if not place.is_uniform else [place.whole()]
+            found = wave.call(_name("read", *how), write, wave.code.constant(number), *given)
+            units, masks = found[: shape.count], found[shape.count :]
         holders = [numbers.holder(leaf) for _, leaf in leaves(kind)]
         loaded.parts += numbers.regrouped(units, holders)
         if checked:
@@ -76,11 +79,12 @@ def store(
     escaped = []
     for offset, kind, which in pieces(at.operands[0].type):
         place = address + offset if offset else address
-        shape, number, site = _site(wave, "store", at, kind, offset, place, local)
+        shape, number = _site(wave, "store", at, kind, offset, place, local)
         units = numbers.regrouped(value.parts[which], [shape.unit] * shape.count)
         widths = [part.bits for part in value.parts[which]], [unit.bits for unit in units]
         masks = numbers.regrouped_masks(value.undefined[which], *widths) if checked else []
         if local:
+            site = wave.site_address(number)
             is_inside, rows = _interleaved_rows(wave, site, shape, place.base, local)
             lanes = is_inside.pick(wave.mask, 0)
             chosen = code.from_mask(lanes, 8 * shape.unit_bytes)
@@ -89,17 +93,10 @@ def store(
             if checked:
                 shadows.interleaved_store(wave, lanes, rows, masks)
             continue
-        spread = (*place.parts, *(unit.spread(code.lanes) for unit in units))
-        write = functools.partial(_store, shape, place)
-        code.call(f"store.{shape}.{place}", write, wave.worker.address, site, wave.mask, *spread)
-        if wave.kernel.polls:  # deadlock is told from slow progress by whether memory changes
-            space = shape.access(wave.worker.address, site, True).region["space"]
-            wave.worker["changed_memory"] |= space.test("eq", Space.GLOBAL).resized(64)
-        if checked:
-            escaped.append(shadows.after_store(wave, site, shape, place, masks, is_of_struct))
-        elif wave.kernel.marks_written and not is_in_lds(at):
-            shadows.after_defined_store(wave, site, shape, place)
-        record_access(wave, number, place, units, is_in_lds(at))
+        how = shape, place, is_in_lds(at), is_of_struct
+        given = (*place.parts, *(unit.spread(code.lanes) for unit in units), *masks)
+        write = functools.partial(_whole_store, *how)
+        escaped += wave.call(_name("write", *how), write, code.constant(number), *given)
     return functools.reduce(Reg.__and__, escaped) if escaped else code.constant(0)
 
 
@@ -143,14 +140,50 @@ def _site(
     offset: int,
     place: Address,
     local: Interleaved | None,
-) -> tuple[Shape, int, Reg]:
+) -> tuple[Shape, int]:
     scalar, size = scalar_of(kind), stored_bytes(kind)
     if scalar.is_pointer and scalar.bits < 64:
         raise wave.unsupported("keeping a 32-bit pointer in memory", at)
     unit = local.unit_bytes if local else math.gcd(size, 8 if scalar.bits >= 64 else 4)
     shape = Shape(unit, size // unit, math.gcd(at.align, offset, 16))
-    number = wave.new_site(what, at, size, shape.align, is_uniform=place.is_uniform)
-    return shape, number, wave.site_address(number)
+    return shape, wave.new_site(what, at, size, shape.align, is_uniform=place.is_uniform)
+
+
+def _name(*traits: object) -> str:
+    return ".".join(map(str, traits))
+
+
+def _whole_load(
+    shape: Shape, form: Address, in_lds: bool, strictly: bool, wave: Wave, number: Reg, *given: Reg
+) -> list[Reg]:
+    """The units, then their masks of undefined lanes. Sites share it, which keeps kernels short."""
+    site = wave.site_address(number)
+    address = form.taken_from([*given]) if len(given) > 1 else Address(given[0])
+    units = _load_units(wave, site, shape, address)
+    masks = shadows.after_load(wave, site, shape, address, strictly) if wave.kernel.checked else []
+    record_access(wave, number, address, is_lds=in_lds)
+    return [*units, *masks]
+
+
+def _whole_store(
+    shape: Shape, form: Address, in_lds: bool, of_struct: bool, wave: Wave, number: Reg, *given: Reg
+) -> list[Reg]:
+    """`given` is the address, the units, and in a checked build their masks of undefined lanes."""
+    site, address = wave.site_address(number), form.taken_from(rest := [*given])
+    units, masks, escaped = rest[: shape.count], rest[shape.count :], []
+    arguments = (wave.worker.address, site, wave.mask, *address.parts, *units)
+    wave.code.call(
+        f"store.{shape}.{address}", functools.partial(_store, shape, address), *arguments
+    )
+    if wave.kernel.polls:  # deadlock is told from slow progress by whether memory changes
+        space = shape.access(wave.worker.address, site, True).region["space"]
+        wave.worker["changed_memory"] |= space.test("eq", Space.GLOBAL).resized(64)
+    if wave.kernel.checked:
+        escaped.append(shadows.after_store(wave, site, shape, address, masks, of_struct))
+    elif wave.kernel.marks_written and not in_lds:
+        shadows.after_defined_store(wave, site, shape, address)
+    record_access(wave, number, address, units, in_lds)
+    return escaped
 
 
 def _load_units(wave: Wave, site: Reg, shape: Shape, address: Address) -> list[Reg]:

@@ -28,6 +28,8 @@ from lanewise.simulator.wave.merging import merge_accesses
 from lanewise.simulator.wave.pointers import Reach, address_of, reaches, roots_of
 from lanewise.simulator.wave.uniformity import Uniformity
 
+MAX_REMADE_DEPTH = 40
+
 
 class Analysis:
     """`lanes_run_apart` says that lanes may be in different turns of a loop at once.
@@ -80,6 +82,38 @@ class Analysis:
         self.outlives_loop = {
             name for name, at, _ in self.flow.uses() if self.uniformity.outlives_loop(name, at)
         }
+
+    @functools.cached_property
+    def remade(self) -> set[str]:
+        """The values that are made again in each block that needs them, since keeping costs more.
+
+        Those are vectors that are only put together from others, and addresses.
+        """
+        depths: dict[str, int] = {}
+        for name, each in () if self.lanes_run_apart else self.flow.definitions.items():
+            is_fixed = each.opcode.endswith("element") and each.operands[-1].kind != "local"
+            is_index = each.opcode in ("sext", "zext") and each.type.size == 8
+            is_cheap = is_fixed or is_index or each.opcode in ("shufflevector", "getelementptr")
+            depth = 1 + max((depths.get(it, 0) for it in each.locals()), default=0)
+            varying_steps = sum(it in self.uniformity.varying for it in each.locals())
+            is_sum = each.opcode == "getelementptr" and varying_steps > 1 and each.type.size == 8
+            if (
+                is_cheap
+                and not is_sum
+                and depth <= MAX_REMADE_DEPTH
+                and name not in self.outlives_loop
+            ):
+                depths[name] = depth
+        return set(depths)
+
+    @functools.cached_property
+    def stored(self) -> set[str]:
+        """The values that the frame must hold."""
+        needed = set(self.kept)
+        for name, each in reversed(self.flow.definitions.items()):
+            if name in needed and name in self.remade:
+                needed.update(each.locals())
+        return needed - self.remade
 
     @functools.cached_property
     def cut_ballots(self) -> set[str]:

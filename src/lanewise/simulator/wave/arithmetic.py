@@ -6,6 +6,7 @@ LLVM leaves undefined gets the result that GPUs give.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -188,9 +189,14 @@ def _address(wave: Wave, instruction: Instruction, operands: Sequence[Reg]) -> R
     terms += [wave.code.constant(fixed)] if fixed else []
     first, *rest = sorted(terms, key=lambda term: term.lanes)
     address, varying = sum(rest, first), [term for term in terms if term.lanes]
-    if len(varying) == 1 and (form := forms[varying[0]]):
+    known = [form for term in varying if (form := forms[term])]
+    if pointer_bits == 32 and len(known) == len(varying) > 1:  # it wraps at 32 bits anyway
+        scaled = (it.index * it.scale for it in known if it.index)
+        base = functools.reduce(Reg.__add__, (it.base for it in known))
+        known, varying = [Address(base, functools.reduce(Reg.__add__, scaled), 1, True)], [address]
+    if len(known) == len(varying) == 1:
         shared = (term for term in terms if not term.lanes)
-        wave.indexed[address] = form + sum(shared, wave.code.constant(0))
+        wave.indexed[address] = known[0] + sum(shared, wave.code.constant(0))
     return address
 
 

@@ -11,6 +11,9 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+# A longer function is mostly calls and spills. Optimising it takes four times as long, for little.
+MAX_OPTIMISED_LINES = 3000
+
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 
 
@@ -181,8 +184,17 @@ class Assembly:
         self.declarations: dict[str, str] = {}
         self.functions: dict[str, Code] = {}
 
-    def __str__(self) -> str:
-        return "\n".join([*self.declarations.values(), *map(str, self.functions.values())])
+    def modules(self) -> dict[bool, str]:
+        """By whether to optimise them: the functions of that kind, and the heads of the rest."""
+        return {
+            wanted: "\n".join(
+                [
+                    *self.declarations.values(),
+                    *(it.text(it.is_short == wanted) for it in self.functions.values()),
+                ]
+            )
+            for wanted in {it.is_short for it in self.functions.values()}
+        }
 
 
 class Code:
@@ -200,11 +212,19 @@ class Code:
         self._numbers = itertools.count()
         assembly.functions[name] = self
 
-    def __str__(self) -> str:
-        linkage = "" if self.is_exported else "internal fastcc "
-        head = f'define {linkage}{self._result_type} @"{self.name}"'
-        signature = f"{head}({', '.join(map(str, self.parameters))}) nounwind {{"
-        return "\n".join([signature, "entry:", *self._allocas, *self._lines, "unreachable\n}"])
+    @property
+    def is_short(self) -> bool:
+        return len(self._lines) <= MAX_OPTIMISED_LINES
+
+    def text(self, with_body: bool) -> str:
+        linkage = "" if self.is_exported else "hidden fastcc "
+        parameters = ", ".join(map(str, self.parameters))
+        head = f'{linkage}{self._result_type} @"{self.name}"({parameters}) nounwind'
+        if not with_body:
+            return f"declare {head}"
+        return "\n".join(
+            [f"define {head} {{", "entry:", *self._allocas, *self._lines, "unreachable\n}"]
+        )
 
     @property
     def _result_type(self) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lanewise.results.errors import CompileError, UnsupportedError
@@ -36,6 +36,15 @@ class Wave:
     def block(self) -> Record:
         return BLOCK.at(self.worker["block"])
 
+    def call(self, name: str, write: Callable[..., Sequence[Reg]], *arguments: Reg) -> list[Reg]:
+        """Call a function for the active lanes. On first use, `write(wave, *parameters)` writes it."""
+
+        def inside(code: Code, worker: Reg, mask: Reg, *parameters: Reg) -> None:
+            wave = replace(self, code=code, worker=WORKER.at(worker), mask=mask)
+            code.ret(*write(wave, *parameters))
+
+        return self.code.call(name, inside, self.worker.address, self.mask, *arguments)
+
     def first_active(self, values: Reg) -> Reg:
         return values.at_lane(self.code.first_lane(self.mask)) if values.lanes else values
 
@@ -57,8 +66,8 @@ class Wave:
         )
         return len(self.kernel.sites) - 1
 
-    def site_address(self, site: int) -> Reg:
-        return self.worker.address + (WORKER.size + site * state.SITE_BYTES)
+    def site_address(self, site: Reg | int) -> Reg:
+        return self.worker.address + (site * state.SITE_BYTES + WORKER.size)
 
     def count_fault(self, kind: SiteKind, at: Instruction, lanes: Reg, note: str = "") -> None:
         """Count a fault that has no address."""
@@ -74,10 +83,11 @@ class Wave:
         )
 
     def unsupported(self, what: str, at: Instruction) -> UnsupportedError:
+        page = "triton" if self.kernel.is_triton else "simulator"
         return UnsupportedError(
             f"the simulator does not support {what}",
             where=self.module.debug.location(at.location),
-            fix=f"docs/{'triton' if self.kernel.is_triton else 'simulator'}.md lists what it covers; --device gpu runs the program unchanged",
+            fix=f"docs/{page}.md lists what it covers; --device gpu runs the program unchanged",
         )
 
 

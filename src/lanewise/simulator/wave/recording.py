@@ -12,7 +12,7 @@ from lanewise.simulator.wave.state import BLOCK, EVENT, WAVE, WORKER, Record, Re
 
 
 def record_access(
-    wave: Wave, site: int, address: Address, stored: Sequence[Reg] = (), is_lds: bool = False
+    wave: Wave, site: Reg | int, address: Address, stored: Sequence[Reg] = (), is_lds: bool = False
 ) -> None:
     """A value wider than 64 bits is folded into them."""
     code = wave.code
@@ -24,8 +24,9 @@ def record_access(
         for at, unit in enumerate(stored):
             word = unit.resized(64)
             rows[1:] = [rows[1] ^ word * (0x9E3779B1 * at | 1) if at else word]
+        number = site if isinstance(site, Reg) else code.constant(site)
         spread = (row.spread(code.lanes) for row in rows)
-        code.call("record", _append, wave.worker.address, code.constant(site), wave.mask, *spread)
+        code.call("record", _append, wave.worker.address, number, wave.mask, *spread)
 
 
 def record(worker: Record, site: Reg, mask: Reg) -> None:

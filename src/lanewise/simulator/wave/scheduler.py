@@ -30,7 +30,7 @@ SPIN_ROUNDS = 16
 
 def wave_code(
     module: Module, function: Function, plan: KernelPlan, start: str, resume_name: str
-) -> str:
+) -> Assembly:
     """A module with two functions of a worker and the memory for one block, which return a Status.
 
     The first runs new blocks in that memory until there are none or one cannot finish.
@@ -44,7 +44,7 @@ def wave_code(
     resumer.is_exported = starter.is_exported = True
     resumer.ret(*resumer.call("resume", resume, *resumer.parameters))
     _start(resume, plan, starter, *starter.parameters)
-    return str(assembly)
+    return assembly
 
 
 def _wave(worker: Record, block: Reg, number: Reg) -> Record:

@@ -32,7 +32,7 @@ class Values:
         self._slots = {
             name: frame.slot(each.type, name in varying)
             for name, each in definitions.items()
-            if name in analysis.kept or each.opcode == "phi"
+            if name in analysis.stored or each.opcode == "phi"
         }
         self._last_seen = {
             name: frame.slot(each.type, varies=True)
@@ -80,6 +80,11 @@ class Values:
     def _fetch(self, value: Value) -> Parts:
         if value.name in self._given:
             return self._given[value.name]
+        if value.name in self._analysis.remade:
+            made = self._analysis.flow.definitions[value.name]
+            return arithmetic.compute(
+                self._wave, made, [self.get(it, made) for it in made.operands]
+            )
         if value.name not in self._slots:
             return self._kernel_argument(value)
         is_late = self._analysis.uniformity.outlives_loop(value.name, self._label)
