@@ -1,125 +1,153 @@
 """Every rung of every operator, found as `bench` finds them."""
 
-import json
+import contextlib
+import functools
+import itertools
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
 import triton
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+from amd_builds import AMD_CHIPS, Recorder
 
-from lanewise.bench.checking import draw_trial
-from lanewise.compiler.options import Options
-from lanewise.compiler.resources import kernel_resources
-from lanewise.compiler.units import unit_from_text
+import lanewise as lw
 from lanewise.devices.selection import choose_device, open_device
-from lanewise.operators.hip import ELEMENT_TYPES, INCLUDE, HipFile, instance
+from lanewise.devices.triton import simulating
+from lanewise.judging.trials import draw_trial
+from lanewise.operators.hip import HipFile
 from lanewise.operators.ladder import ladder
+from lanewise.operators.scratch import SCRATCH_FLOATS
 from lanewise.operators.spec import FOLDER, Case, load_operator, operator_names
-from lanewise.operators.sum.fastest import SCRATCH_FLOATS
-from lanewise.targets import load_target
 
-RUNGS = [rung for name in operator_names() for rung in ladder(load_operator(name))]
-HIP_RUNGS = [rung for rung in RUNGS if rung.language == "hip"]
-TRITON_RUNGS = [rung for rung in RUNGS if rung.language == "triton"]
-AMD_CHIPS = ["gfx1201", "gfx1100", "gfx1151", "gfx942"]
+OPERATORS = list(map(load_operator, operator_names()))
+RUNGS = [rung for operator in OPERATORS for rung in ladder(operator)]
+PORTABLE = [rung for rung in RUNGS if "hopper" not in rung.needs]
+CPU = torch.device("cpu")
 
 
 def label(rung):
     return f"{rung.operator.name}/{rung.name}"
 
 
-def check(rung, device_name, dtype, shapes):
-    operator, choice = rung.operator, choose_device(device_name)
-    memory = torch.device("cuda" if choice.kind == "gpu" else "cpu")
-    launch = rung.launcher(open_device(choice))
-    scratch = [torch.zeros(n, device=memory) for n in operator.scratch_floats]
-    for shape in shapes:
-        trial = draw_trial(operator, Case(shape, dtype), memory)
+def marked(rung, *values):
+    marks = [pytest.mark.triton] * (rung.language == "triton")
+    return pytest.param(rung, *values, marks=marks, id="-".join([label(rung), *values]))
+
+
+@functools.cache
+def device_named(name):
+    return open_device(choose_device(name))
+
+
+def cases_of(rung, dtype, shapes):
+    """Each shape and each set of options once, which is fewer builds than all their pairs."""
+    dtype = dtype if dtype in rung.dtypes else rung.dtypes[0]
+    options = rung.operator.option_sets
+    count = max(len(shapes), len(options))
+    pairs = zip(itertools.cycle(shapes), itertools.cycle(options), strict=False)
+    return [Case(shape, dtype, each) for shape, each in itertools.islice(pairs, count)]
+
+
+def check(rung, device, cases, memory=CPU):
+    launch = rung.launcher(device)
+    scratch = [torch.zeros(n, device=memory) for n in rung.operator.scratch_floats]
+    for case in cases:
+        trial = draw_trial(rung.operator, case, memory)
         out = trial.poisoned_output()
-        launch(*trial.inputs, *scratch, out)
-        assert trial.fault_in(out) is None, (dtype, shape)
+        launch(*trial.inputs, *scratch, out, **case.keywords)
+        assert trial.fault_in(out) is None, str(case)
         assert not any(each.view(torch.int32).any() for each in scratch)
+
+
+def launch_unchecked(rung, device, dtype):
+    operator, launch = rung.operator, rung.launcher(device)
+    for case in cases_of(rung, dtype, operator.edge_shapes):
+        trial = draw_trial(operator, case, CPU)
+        scratch = [torch.zeros(n) for n in operator.scratch_floats]
+        launch(*trial.inputs, *scratch, trial.poisoned_output(), **case.keywords)
 
 
 @pytest.mark.parametrize("rung", RUNGS, ids=label)
 def test_a_rung_opens_with_its_reasoning(rung):
     opening = rung.path.read_text().partition("\n\n")[0]
+    labels = re.findall(r"^(?://|#) (\w+): ", opening, re.MULTILINE)
     before = [] if rung.path.name.startswith("01") else ["Before"]
-    assert re.findall(r"^(?://|#) (\w+): ", opening, re.MULTILINE) == [*before, "Now", "Watch"]
+    assert [each for each in labels if each not in ("Needs", "Types")] == [*before, "Now", "Watch"]
     assert rung.idea.endswith(".")
+    assert set(rung.dtypes) <= set(rung.operator.dtypes)
 
 
-# The tests of `bench` run them all in float32 on waves of 32 lanes.
-@pytest.mark.parametrize("rung", HIP_RUNGS, ids=label)
-def test_hip_rung_on_waves_of_64_lanes(rung):
-    check(rung, "sim:gfx942", "bfloat16", rung.operator.edge_shapes)
+def test_a_rung_says_why_it_is_not_for_a_chip():
+    clusters = next(rung for rung in RUNGS if label(rung) == "softmax/hip/07_clusters")
+    assert clusters.obstacle(Recorder("h100"), "float32") == "needs a real Hopper GPU"
+    assert RUNGS[0].obstacle(Recorder("gfx942"), "float32") is None
+    assert RUNGS[0].obstacle(Recorder("gfx942"), "int8").startswith("takes only float32")
 
 
-def test_triton_rungs_in_the_interpreter():
-    script = Path(__file__).with_name("triton_interpreter.py")
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == {str(rung.path): [] for rung in TRITON_RUNGS}
+def simulations():
+    """Waves of 32 lanes and of 64, and both layouts of WMMA."""
+    for rung in PORTABLE:
+        yield marked(rung, "gfx1201", "float32")
+        yield marked(rung, "gfx1100" if rung.needs else "gfx942", "bfloat16")
+
+
+@pytest.mark.parametrize(("rung", "chip", "dtype"), list(simulations()))
+def test_a_portable_rung_is_right_and_free_of_findings(rung, chip, dtype, findings):
+    device = device_named(f"sim:{chip}")
+    driver = simulating(device) if rung.language == "triton" else contextlib.nullcontext()
+    with driver:
+        check(rung, device, cases_of(rung, dtype, rung.operator.edge_shapes))
+    assert findings == []
+
+
+def test_a_rung_that_lacks_a_barrier_would_be_found(findings):
+    source = (FOLDER / "include" / "reduce.h").read_text().replace("__syncthreads();", "")
+    kernel = "__global__ void total(float* x) { x[threadIdx.x] = sum_across_block<64>(1); }"
+    module = lw.compile(source + kernel, "sim", [f"-I{FOLDER / 'include'}"])
+    with contextlib.suppress(lw.KernelError):
+        module.total[1, 64](torch.zeros(64))
+    assert {each.kind for each in findings} >= {"race"}
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("rung", RUNGS, ids=label)
 def test_rung_on_a_gpu(rung):
-    operator = rung.operator
-    for dtype in operator.dtypes:
-        check(rung, "gpu", dtype, [operator.edge_shapes[-1], operator.cases[0].shape])
+    operator, device = rung.operator, device_named("gpu")
+    if obstacle := rung.obstacle(device, rung.dtypes[0]):
+        pytest.skip(obstacle)
+    for dtype in rung.dtypes:
+        cases = cases_of(rung, dtype, [*operator.edge_shapes, operator.cases[0].shape])
+        check(rung, device, cases, torch.device("cuda"))
 
 
+@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
 @pytest.mark.parametrize("chip", AMD_CHIPS)
-def test_every_hip_kernel_compiles_for_amd_without_spills(chip):
-    lines = [f'#include "{header.name}"' for header in sorted(INCLUDE.glob("*.h"))]
-    instances = []
-    for index, file in enumerate(map(HipFile, sorted(FOLDER.rglob("*.hip")))):
-        lines += [f"namespace file{index} {{", f'#include "{file.path}"', "}"]
-        rank = [3] if "RANK" in file.unit.text else []
-        instances += [
-            f"(void*)&file{index}::{instance(name, dtype, *rank)}"
-            for name in file.kernel_names
-            for dtype in ELEMENT_TYPES
-        ]
-    lines.append(f"void* instances[] = {{{', '.join(instances)}}};")
-    unit = unit_from_text("\n".join(lines), Options(include_dirs=(str(INCLUDE),)))
-    resources = kernel_resources(unit, load_target(chip))
-    assert [each.scratch_bytes for each in resources.values()] == [0] * len(instances)
+def test_hip_rungs_compile_for_amd_without_spills(chip, operator):
+    recorder = Recorder(chip)
+    for rung in ladder(operator):
+        if rung.language == "hip" and not rung.obstacle(recorder, rung.dtypes[0]):
+            launch_unchecked(rung, recorder, "float16")
+    assert not {name: it for name, it in recorder.scratch_bytes().items() if it != 0}
 
 
-@pytest.mark.parametrize("chip", AMD_CHIPS)
-def test_every_triton_kernel_compiles_for_amd(chip, monkeypatch):
-    target = GPUTarget("hip", chip, load_target(chip).wave_size)
-    binaries = []
+@pytest.mark.parametrize(
+    ("rung", "chip"),
+    [marked(rung, chip) for rung in PORTABLE if rung.language == "triton" for chip in AMD_CHIPS],
+)
+def test_triton_rungs_compile_for_amd_and_the_top_one_without_spills(rung, chip, monkeypatch):
+    listings, run = [], triton.JITFunction.run
 
-    def compile_instead(kernel, *values, grid, warmup, **options):
-        arguments = dict(zip(kernel.params, values, strict=True))
-        signature = {each.name: type_name(each, value) for each, value in arguments.items()}
-        constants = {each.name: value for each, value in arguments.items() if each.is_constexpr}
-        source = ASTSource(kernel, signature, constants)
-        binaries.append(triton.compile(source, target, options).asm["hsaco"])
+    def only_compile(kernel, *values, **options):
+        listings.append(run(kernel, *values, **{**options, "warmup": True}).asm["amdgcn"])
 
-    def type_name(parameter, value):
-        if isinstance(value, torch.Tensor):
-            return {torch.float32: "*fp32", torch.bfloat16: "*bf16"}[value.dtype]
-        return "constexpr" if parameter.is_constexpr else "i32"
-
-    monkeypatch.setattr(triton.JITFunction, "run", compile_instead)
-    for rung in TRITON_RUNGS:
-        operator = rung.operator
-        trial = draw_trial(
-            operator, Case(operator.edge_shapes[-1], "bfloat16"), torch.device("cpu")
-        )
-        scratch = [torch.zeros(n) for n in operator.scratch_floats]
-        rung.launcher(None)(*trial.inputs, *scratch, trial.poisoned_output())
-    assert len(binaries) >= len(TRITON_RUNGS)
-    assert all(binary.startswith(b"\x7fELF") for binary in binaries)
+    monkeypatch.setattr(triton.JITFunction, "run", only_compile)
+    device = device_named(f"sim:{chip}")
+    with simulating(device):  # in the types that were simulated, so those builds serve here too
+        launch_unchecked(rung, device, "float32" if chip == "gfx1201" else "bfloat16")
+    assert listings
+    assert all(chip in each for each in listings)
+    if rung == [each for each in PORTABLE if each.operator is rung.operator][-1]:
+        assert all(re.search(r"\.vgpr_spill_count: +0\b", each) for each in listings)
 
 
 def test_the_scratch_of_sum_has_a_slot_for_every_block():

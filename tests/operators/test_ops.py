@@ -10,6 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import lanewise as lw
+from lanewise.operators.spec import operator_names
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 # Each side of a pack, and of a block of either operator, for elements of both sizes.
@@ -171,7 +172,7 @@ def test_torch_compile_records_them_whole(device):
 
 
 def test_only_the_operators_are_public():
-    assert [name for name in dir(lw.ops) if not name.startswith("_")] == ["add", "sum"]
+    assert [name for name in dir(lw.ops) if not name.startswith("_")] == operator_names()
 
 
 def test_numpy_sums_can_be_added():

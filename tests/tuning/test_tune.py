@@ -1,6 +1,7 @@
 """`lanewise tune`, on an operator whose variants are as fast and as right as the test says."""
 
 import json
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from typer.testing import CliRunner
 
 import lanewise as lw
 from lanewise.cli import app
-from lanewise.cli import tune as verb
 from lanewise.measure.clocks import ModelClock
 from lanewise.operators import spec, tables
 from lanewise.operators.chips import chip_of
@@ -72,11 +72,11 @@ def card(own_home, monkeypatch):
         device=SimpleNamespace(name="gpu:0"),
         product="A Radeon",
         memory=torch.device("cpu"),
-        clock=ModelClock(lambda: card.now_us),
+        clock=ModelClock(lambda: card.now_us, None),
     )
     monkeypatch.setattr(spec, "operator_names", lambda: ["add"])
     monkeypatch.setattr(spec, "load_operator", lambda name: operator)
-    monkeypatch.setattr(verb, "_gpu", lambda device: 0)
+    monkeypatch.setattr(sys.modules["lanewise.cli.tune"], "_gpu", lambda device: 0)
     monkeypatch.setattr(session, "GpuPlace", lambda *_, **__: place)
     monkeypatch.setattr(session, "chip_of", lambda device: CARD)
     monkeypatch.setattr(session, "versions", lambda gpu: {})

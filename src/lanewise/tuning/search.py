@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
+from lanewise.judging.entrants import enter
 from lanewise.judging.places import Place
-from lanewise.judging.trials import Trial, draw_trial, poison
+from lanewise.judging.trials import Trial, draw_trial
 from lanewise.measure.timer import Counts, Entrant, Work, measure
 from lanewise.operators.spec import Case, Operator
 from lanewise.operators.tables import Entry, add_to_table, forcing, offered
@@ -33,7 +33,7 @@ class Tuner:
         """What is wrong with the kernels that `lw.ops` chooses for these cases."""
         for case in cases:
             trial = draw_trial(self.operator, case, self.place.memory)
-            if fault := _entrant(self._call(trial), trial).first_fault():
+            if fault := _entrant(self._call(trial), trial).first_fault:
                 yield f"{case}: {fault}"
 
     def tune(self, case: Case) -> TunedCase:
@@ -98,12 +98,7 @@ def _forced(entry: Entry, call: Callable[[], object]) -> object:
 
 
 def _entrant(work: Work, trial: Trial) -> Entrant:
-    def fault_in(output: Tensor) -> str | None:
-        fault = trial.fault_in(output)
-        poison(output)  # the next run may be given the same memory
-        return fault
-
-    return Entrant(work, fault_in)
+    return enter(lambda _: work, trial)
 
 
 def _obstacle(work: Work) -> str | None:

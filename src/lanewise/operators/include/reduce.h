@@ -1,7 +1,29 @@
-// Sums across a wave and across a block, for waves of any width and always in the same order.
+// Sums and maxima across lanes, a block or a grid, for waves of any width, always in one order.
 #pragma once
 
 #include "elements.h"
+
+// The value of the lane whose number differs by that bit. All lanes must call it together.
+__device__ inline float exchange(float value, int distance) {
+#ifdef __clang__
+  return __shfl_xor(value, distance);
+#else
+  return __shfl_xor_sync(~0u, value, distance);  // which also gathers lanes that have drifted apart
+#endif
+}
+
+// In groups of LANES neighbours, up to 32. Every lane gets its group's result.
+template <int LANES> __device__ inline float lanes_sum(float value) {
+#pragma unroll
+  for (int distance = LANES / 2; distance > 0; distance /= 2) value += exchange(value, distance);
+  return value;
+}
+template <int LANES> __device__ inline float lanes_max(float value) {
+#pragma unroll
+  for (int distance = LANES / 2; distance > 0; distance /= 2)
+    value = fmaxf(value, exchange(value, distance));
+  return value;
+}
 
 // Every lane gets the total.
 __device__ inline float wave_sum(float value) {
@@ -72,4 +94,26 @@ __device__ inline void grid_sum(float block_total, float* scratch, T* out) {
   __syncthreads();  // wave 0 may still be reading the LDS of the block's own sum
   total = block_sum<THREADS>(total);
   if (threadIdx.x == 0) *out = narrow<T>(total);
+}
+
+// Every thread gets the result, and the next call needs no barrier before it.
+template <int THREADS, class Combine>
+__device__ inline float across_block(float value, Combine combine) {
+  __shared__ float groups_lds[THREADS / 32];
+#pragma unroll
+  for (int distance = 16; distance > 0; distance /= 2)
+    value = combine(value, exchange(value, distance));
+  __syncthreads();  // the last call's readers are done
+  if (threadIdx.x % 32 == 0) groups_lds[threadIdx.x / 32] = value;
+  __syncthreads();  // every thread reads what each group of 32 wrote
+  value = groups_lds[0];
+#pragma unroll
+  for (int group = 1; group < THREADS / 32; ++group) value = combine(value, groups_lds[group]);
+  return value;
+}
+template <int THREADS> __device__ inline float sum_across_block(float value) {
+  return across_block<THREADS>(value, [](float a, float b) { return a + b; });
+}
+template <int THREADS> __device__ inline float max_across_block(float value) {
+  return across_block<THREADS>(value, [](float a, float b) { return fmaxf(a, b); });
 }

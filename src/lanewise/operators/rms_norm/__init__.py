@@ -1,0 +1,1 @@
+"""Root-mean-square normalisation along the last dimension."""

@@ -1,0 +1,20 @@
+// Cut long rows into parts.
+// Before: a long row has one block, so a few such rows leave most of the chip idle.
+// Now:    many blocks sum up a part each, and a second launch merges their summaries and scales.
+// Watch:  blocks enough for every multiprocessor. Short rows are left to the rung below.
+
+#include "../rms_norm.h"
+#include "row_splits.h"
+
+template <class T, int RANK, int THREADS, int... SHARE>
+__global__ void __launch_bounds__(THREADS)
+    summarize(const T* x, T* out, float* summaries, Rows<RANK> rows, int parts) {
+  summarize_part<RmsNorm, Share<RmsNorm, T, SHARE...>>(x, out, summaries, rows, parts);
+}
+
+template <class T, int RANK, int THREADS, int... SHARE>
+__global__ void __launch_bounds__(THREADS)
+    finish(const T* x, const T* weight, T* out, const float* summaries,
+           Rows<RANK> rows, int parts) {
+  finish_part<RmsNorm, Share<RmsNorm, T, SHARE...>>(x, weight, out, summaries, rows, parts);
+}

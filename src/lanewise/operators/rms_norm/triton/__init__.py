@@ -1,0 +1,1 @@
+"""The rungs of RMSNorm in Triton. Each has `launch(x, weight, out, eps)`."""

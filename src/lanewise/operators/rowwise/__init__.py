@@ -1,0 +1,1 @@
+"""What softmax and RMSNorm share: both sum a row up, and then scale it."""

@@ -1,0 +1,1 @@
+"""The rungs of softmax in Triton. Each has `launch(x, out)`."""
