@@ -27,6 +27,10 @@ class Chip:
     max_lds_bytes: int
     l2_bytes: int
 
+    @property
+    def is_amd(self) -> bool:
+        return self.arch.startswith("gfx")
+
     @functools.cached_property
     def features(self) -> frozenset[str]:
         has = {

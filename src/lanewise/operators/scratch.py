@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import sys
+from contextvars import ContextVar
 from typing import Any
 
 from lanewise.operators.operands import zero_floats
 
 SCRATCH_FLOATS = 4096  # one for each block of sum's largest grid
 PER_THREAD_STREAM = 2  # in CUDA and HIP alike, one handle that means another stream in each thread
+
+MAY_KEEP: ContextVar[bool] = ContextVar("may_keep", default=True)
+"""Even before it captures, torch.compile's CUDA graphs let no allocation outlive the call."""
 
 _scratch_of_stream: dict[tuple[int, int], Any] = {}
 
@@ -24,7 +28,9 @@ def stream_scratch(beside: Any) -> Any:
     if stream == PER_THREAD_STREAM or (stream and _is_capturing(gpu)):
         return zero_floats(beside, SCRATCH_FLOATS)
     if (scratch := _scratch_of_stream.get((gpu, stream))) is None:
-        scratch = _scratch_of_stream.setdefault((gpu, stream), zero_floats(beside, SCRATCH_FLOATS))
+        scratch = zero_floats(beside, SCRATCH_FLOATS)
+        if MAY_KEEP.get():
+            scratch = _scratch_of_stream.setdefault((gpu, stream), scratch)
     return scratch
 
 

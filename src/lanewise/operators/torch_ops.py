@@ -8,11 +8,16 @@ import torch
 from torch import Tensor
 
 from lanewise.operators.operands import refuse_gradient
+from lanewise.operators.scratch import MAY_KEEP
 from lanewise.operators.spec import fastest_path
 
 
-def _run(operator: str, *arguments: Any, **keywords: Any) -> Tensor:
-    out: Tensor = fastest_path(operator)(*arguments, **keywords)
+def _run(operator: str, *arguments: Any) -> Tensor:
+    token = MAY_KEEP.set(False)
+    try:
+        out: Tensor = fastest_path(operator)(*arguments)
+    finally:
+        MAY_KEEP.reset(token)
     return out
 
 
@@ -23,8 +28,7 @@ def _add(a: Tensor, b: Tensor) -> Tensor:
 
 @torch.library.custom_op("lanewise::sum", mutates_args=())
 def _sum(x: Tensor) -> Tensor:
-    # Even before it captures, torch.compile's CUDA graphs let no allocation outlive the call.
-    return _run("sum", x, keep_scratch=False)
+    return _run("sum", x)
 
 
 @torch.library.custom_op("lanewise::softmax", mutates_args=())

@@ -78,7 +78,8 @@ class Tuner:
             if obstacles[at]:
                 return VariantResult(knobs, obstacle=obstacles[at])
             outcome = next(outcomes)
-            return VariantResult(knobs, outcome.timing and outcome.timing.median_us, outcome.fault)
+            time_us = outcome.timing.median_us if outcome.timing else None
+            return VariantResult(knobs, time_us, outcome.fault)
 
         return tuple(map(result, range(len(works))))
 

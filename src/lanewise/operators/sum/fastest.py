@@ -35,10 +35,10 @@ STRIDED = HipFile(Path(__file__).parent / "strided.hip")
 _plans = Plans()
 
 
-def sum(x: Any, simulator: Device | None = None, *, keep_scratch: bool = True) -> Any:
+def sum(x: Any, simulator: Device | None = None) -> Any:
     if plan := _plans.find(x):
         out = plan.new_output()
-        scratch = stream_scratch(x) if keep_scratch else zero_floats(x, SCRATCH_FLOATS)
+        scratch = stream_scratch(x)
         plan.launch(x.data_ptr(), scratch.data_ptr(), out.data_ptr())
         return out
 
@@ -46,8 +46,7 @@ def sum(x: Any, simulator: Device | None = None, *, keep_scratch: bool = True) -
     x, address, layout = read(x, "x")
     launch = _plan(device_of(layout.gpu, simulator), layout)
     out = empty(x, ())
-    is_kept = keep_scratch and layout.gpu != HOST
-    scratch = stream_scratch(x) if is_kept else zero_floats(x, SCRATCH_FLOATS)
+    scratch = zero_floats(x, SCRATCH_FLOATS) if layout.gpu == HOST else stream_scratch(x)
     launch(address, address_of(scratch), address_of(out))
     _plans.remember(given, out, layout.gpu, launch)
     return out if layout.library == "torch" else out[()]

@@ -5,7 +5,7 @@
 // Needs:  hopper
 
 #include "../softmax.h"
-#include "row_clusters.h"
+#include "hopper/mailbox.h"
 
 template <class T, int BLOCKS, int RANK, int THREADS, int... SHARE>
 __global__ void __cluster_dims__(BLOCKS) __launch_bounds__(THREADS)
