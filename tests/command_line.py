@@ -24,7 +24,7 @@ class Ran:
         return [(it["kind"], it["severity"], it["line"]) for it in self.document["findings"]]
 
 
-def run(*words, stdin="", cwd=None, env=None):
+def run(*words, stdin="", cwd=None, env=None, script_raises=False):
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         done = subprocess.run(
@@ -39,7 +39,7 @@ def run(*words, stdin="", cwd=None, env=None):
             check=False,
         )
         document = json.loads(report.read_text()) if report.exists() else None
-    assert "Traceback" not in done.stderr, done.stderr
+    assert ("Traceback" in done.stderr) == script_raises, done.stderr
     return Ran(done.returncode, done.stdout, done.stderr, document)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 import pytest
@@ -28,20 +29,23 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """For a worker of pytest-xdist, which may have its options only now."""
+    """For a project that names the plug-in in its conftest.py."""
     _start(config, config.option)
 
 
 def _start(config: pytest.Config, options: object) -> None:
     device = getattr(options, "lanewise", None)
-    is_hosted = "lanewise.programs.scripts.simulation" in sys.modules and _is_simulating()
-    if device is not None or is_hosted or "lanewise" in getattr(config, "workerinput", ()):
+    if device is not None or _is_simulating() or _is_simulations_worker():
         from lanewise.report.pytest_session import start
 
         start(config, device, getattr(options, "lanewise_thorough", False))
 
 
 def _is_simulating() -> bool:
-    from lanewise.programs.scripts.simulation import Simulation
+    """As it is under `lanewise run`."""
+    module = sys.modules.get("lanewise.programs.scripts.simulation")
+    return module is not None and module.Simulation.current is not None
 
-    return Simulation.current is not None
+
+def _is_simulations_worker() -> bool:
+    return "LANEWISE_PYTEST" in os.environ and "PYTEST_XDIST_WORKER" in os.environ

@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from command_line import LANEWISE, run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "row_softmax.py"
@@ -92,16 +91,26 @@ def test_an_exception_shows_the_users_traceback_and_then_the_report(tmp_path):
     text = KERNEL + "fill[(1,)](x := torch.empty(100, device='cuda'))\nx + torch.ones(100)\n"
     (tmp_path / "my folder").mkdir()
     (tmp_path / "my folder" / "é.py").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
-    command = [*LANEWISE, "run", "--device", "sim:h100", "--html", "page.html", "my folder/é.py"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
-    traceback, _, report = done.stderr.partition("my folder/é.py:5: error: out-of-bounds")
-    assert done.returncode == 1
+    words = ["--device", "sim:h100", "--html", "page.html", "my folder/é.py"]
+    ran = run(*words, cwd=tmp_path, script_raises=True)
+    traceback, _, report = ran.stderr.partition("my folder/é.py:5: error: out-of-bounds")
+    assert ran.status == 1
     assert 'File "my folder/é.py", line 7, in <module>\n    x + torch.ones(100)' in traceback
     assert "RuntimeError: Expected all tensors to be on the same device" in traceback
     assert traceback.count('  File "') == 1
     assert "ran on sim:gfx1201" in report
     assert "h100" in report
     assert "tl.store(out_ptr" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.triton
+def test_a_kernel_that_does_not_compile_is_named_with_its_line(tmp_path):
+    caller = "\n@triton.jit\ndef caller(x):\n    fill(x)\ncaller[(1,)](torch.ones(9).cuda())"
+    ran = run(
+        script(tmp_path, KERNEL.replace("128", "100") + caller), cwd=tmp_path, script_raises=True
+    )
+    assert (ran.status, ran.document["error"]["line"]) == (2, 5)
+    assert "power of 2" in ran.stderr
 
 
 @pytest.mark.triton

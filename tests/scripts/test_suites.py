@@ -1,12 +1,12 @@
 """The suites beside this file, run as a kernel project would run its own."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-
 from command_line import run
 
 SUITES = Path(__file__).parent / "suites"
@@ -28,7 +28,7 @@ def test_scripts_get_what_they_expect_of_a_gpu():
     assert ran.status == 0, ran.stdout + ran.stderr
     assert ran.findings == []
     assert "skipped" not in ran.stdout
-    assert {"double", "fill", "add"} == {it["name"] for it in ran.document["kernels"]}
+    assert {"double", "fill"} < {it["name"] for it in ran.document["kernels"]}
 
 
 @pytest.mark.gpu
@@ -38,9 +38,8 @@ def test_a_real_gpu_agrees_with_those_expectations():
 
 
 @pytest.mark.triton
-@pytest.mark.parametrize("workers", ["0", "1"])
-def test_a_finding_fails_the_test_that_caused_it(workers):
-    done = pytest_in_a_process("--lanewise=sim:gfx942", "-n", workers, SUITES / "with_bugs.py")
+def test_a_finding_fails_the_test_that_caused_it():
+    done = pytest_in_a_process("--lanewise=sim:gfx942", SUITES / "with_bugs.py")
     assert done.returncode == 1
     assert outcomes(done.stdout) == {
         "test_out_of_bounds": "FAILED",
@@ -51,8 +50,11 @@ def test_a_finding_fails_the_test_that_caused_it(workers):
     assert re.search(r"ran on sim:gfx942 .*: 2 errors\n  3 launches of 2 kernels", done.stdout)
 
 
-def test_workers_report_to_lanewise_run():
-    ran = run("-m", "pytest", "--", *QUIET, "-n", "1", SUITES / "with_bugs.py")
+@pytest.mark.triton
+def test_workers_have_the_gpu_from_the_start_and_report_to_lanewise_run(tmp_path):
+    (tmp_path / "conftest.py").write_text("import torch\nassert torch.cuda.is_available()")
+    shutil.copy(SUITES / "with_bugs.py", tmp_path / "test_bugs.py")
+    ran = run("-m", "pytest", "--", *QUIET, "-n", "1", cwd=tmp_path)
     assert (ran.status, ran.document["program_status"]) == (1, 1)
     assert [kind for kind, _, _ in ran.findings] == ["out-of-bounds", "uninitialized"]
 

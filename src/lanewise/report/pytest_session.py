@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import os
 import pickle
 from collections.abc import Generator
+from dataclasses import astuple
 from typing import Any
 
 import pytest
@@ -11,17 +14,18 @@ import pytest
 from lanewise.devices.selection import choose_device
 from lanewise.programs.journal import Journal
 from lanewise.programs.messages import LaunchEnded, Message
-from lanewise.programs.scripts.failures import missing_library
+from lanewise.programs.scripts.failures import missing_library, our_lack
 from lanewise.programs.scripts.run import Settings, simulated_result
 from lanewise.programs.scripts.simulation import Simulation
 from lanewise.programs.supervisor import Ending
 from lanewise.report.phrases import printable
 from lanewise.report.run import summary_text
-from lanewise.results.errors import LanewiseError, UnsupportedError
+from lanewise.results.errors import LanewiseError
 from lanewise.results.findings import Finding, causes
 
 NAME = "lanewise-session"
-KEY = "lanewise"  # in what xdist's workers and their controller send each other
+# xdist's workers learn the settings from the variable, and send their news back under the key.
+VARIABLE, KEY = "LANEWISE_PYTEST", "lanewise"
 
 Wrapper = Generator[None, object, object]
 
@@ -32,26 +36,23 @@ def start(config: pytest.Config, device: str | None, thorough: bool) -> None:
         return
     simulation, journal = Simulation.current, None
     try:
-        if simulation is None:
-            chip, settings = _asked_for(config, device, thorough)
-            if chip is None:
-                return
-            journal = Journal()
-            simulation = Simulation(chip, settings, journal.add)
-            simulation.begin()
+        chip = None if device is None else choose_device(device).chip
     except LanewiseError as error:
         raise pytest.UsageError(f"--lanewise: {error}") from None
+    if simulation is None:
+        settings = Settings("thorough" if thorough else "default")
+        if VARIABLE in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
+            chip, *fields = json.loads(os.environ[VARIABLE])
+            settings = Settings(*fields)
+        if not chip:  # the tests are to have the real GPU
+            return
+        journal = Journal()
+        simulation = Simulation(chip, settings, journal.add)
+        simulation.begin()
+    elif chip not in (None, simulation.chip, simulation.target.name):
+        raise pytest.UsageError(f"--lanewise={device} contradicts --device sim:{simulation.chip}")
+    os.environ[VARIABLE] = json.dumps([simulation.chip, *astuple(simulation.settings)])
     config.pluginmanager.register(Session(simulation, journal), NAME)
-
-
-def _asked_for(
-    config: pytest.Config, device: str | None, thorough: bool
-) -> tuple[str | None, Settings]:
-    """With no chip, the tests are to have the real GPU."""
-    if given := getattr(config, "workerinput", {}).get(KEY):
-        return pickle.loads(given)  # type: ignore[no-any-return]
-    choice = choose_device(device)
-    return choice.chip or None, Settings("thorough" if thorough else "default")
 
 
 class Session:
@@ -94,9 +95,9 @@ class Session:
         self._findings.clear()
         try:
             outcome = yield
-        except UnsupportedError as error:
-            raise pytest.fail.Exception(printable(f"lanewise: {error}"), pytrace=False) from None
-        except BaseException:
+        except BaseException as error:
+            if not missing_library(error) and (lack := our_lack(error)):
+                raise pytest.fail.Exception(printable(f"lanewise: {lack}"), pytrace=False) from None
             if self._findings:
                 item.add_report_section(phase, "by lanewise", _told(self._findings))
             raise
@@ -122,10 +123,6 @@ class Session:
             )
             terminalreporter.section("lanewise")
             terminalreporter.line(summary_text(result))
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[KEY] = pickle.dumps((self._simulation.chip, self._simulation.settings))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from lanewise.report.phrases import kernel_notes, lds_bytes
+from lanewise.report.profiled import profiled_json
 from lanewise.results.errors import LanewiseError
 from lanewise.results.findings import Location
 from lanewise.results.profiles import Advice, LineProfile, Profile, Roofline, whole_if_exact
@@ -23,13 +24,14 @@ def run_document(result: RunResult) -> dict[str, object]:
         "findings": [asdict(finding) for finding in result.findings],
         "kernels": [kernel_document(kernel) for kernel in result.kernels],
         "notes": list(result.notes),
+        "profile": result.profiled and profiled_json(result.profiled),
         "error": result.error and _error(result.error),
     }
 
 
 def failure_document(error: LanewiseError) -> dict[str, object]:
     """For a program that never started, so that no script reads an earlier run's file instead."""
-    unknown = dict.fromkeys(["device", "program_status", "checks", "findings", "kernels"])
+    unknown = dict.fromkeys("device program_status checks findings kernels notes profile".split())
     return {"format": FORMAT, **unknown, "error": _error(error)}
 
 

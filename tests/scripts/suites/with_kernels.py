@@ -70,6 +70,15 @@ def test_a_backward_pass_launches(x):
     assert x.grad.tolist() == [2] * N
 
 
+def test_a_library_operator_launches(x):
+    @torch.library.triton_op("suite::double", mutates_args=())
+    def operator(x: torch.Tensor) -> torch.Tensor:
+        torch.library.wrap_triton(double)[(4,)](x, out := torch.empty_like(x), N, 256)
+        return out
+
+    assert torch.equal(torch.compile(operator)(x), 2 * x)
+
+
 def test_a_thread_launches(x):
     with ThreadPoolExecutor(2) as pool:
         assert all(torch.equal(it, 2 * x) for it in pool.map(doubled, [x] * 4))
@@ -84,9 +93,10 @@ def test_a_graph_launches_when_it_is_replayed(x):
     assert (ones[0].item(), total[0].item()) == (4, 8)
 
 
-def test_autotuning_changes_no_tensor(x):
+@pytest.mark.parametrize("benchmarker", [None, do_bench])
+def test_autotuning_changes_no_tensor(x, benchmarker):
     configs = [triton.Config({"BLOCK": block}) for block in (128, 256)]
-    tuned, expected = triton.autotune(configs, key=["n"])(double), 2 * x
+    tuned, expected = triton.autotune(configs, key=["n"], do_bench=benchmarker)(double), 2 * x
     tuned[lambda meta: (triton.cdiv(N, meta["BLOCK"]),)](x, x, N)
     assert torch.equal(x, expected)
 

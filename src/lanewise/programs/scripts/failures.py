@@ -8,12 +8,15 @@ import sys
 import traceback
 from pathlib import Path
 from traceback import TracebackException
+from typing import Any
 
 from lanewise.results.errors import CompileError, LanewiseError, UnsupportedError
 from lanewise.results.findings import Location
 
 _NEEDED = ("torch", "triton")
-_OURS = (str(Path(__file__).parents[2]), "<frozen ", runpy.__file__)
+_PACKAGE = Path(__file__).parents[2]
+_ENGINE = tuple(str(_PACKAGE / room) for room in ("simulator", "analysis", "compiler"))
+_OURS = (f"{_PACKAGE}/", "<frozen ", runpy.__file__)
 
 
 class MissingLibraryError(UnsupportedError):
@@ -22,7 +25,16 @@ class MissingLibraryError(UnsupportedError):
 
 def our_lack(error: BaseException) -> LanewiseError | None:
     """If it is this machine or Lanewise that has failed, and not the script."""
-    return error if isinstance(error, UnsupportedError) else missing_library(error)
+    if isinstance(error, LanewiseError):
+        return error if isinstance(error, UnsupportedError) else None
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, Exception) and frames and frames[-1].filename.startswith(_ENGINE):
+        place = f"{Path(frames[-1].filename).name}:{frames[-1].lineno}"
+        return UnsupportedError(
+            f"the simulator failed on a kernel, with {error!r} at {place}",
+            fix="this is a fault in Lanewise; --device gpu runs the script unchanged",
+        )
+    return missing_library(error)
 
 
 def missing_library(error: BaseException) -> LanewiseError | None:
@@ -38,11 +50,9 @@ def missing_library(error: BaseException) -> LanewiseError | None:
 def compile_error(error: BaseException) -> CompileError | None:
     """For a kernel that does not compile. The traceback has the compiler's own words."""
     triton_errors = sys.modules.get("triton.compiler.errors")
-    if isinstance(error, (CompileError, getattr(triton_errors, "CompilationError", CompileError))):
-        frames = [it for it in traceback.extract_tb(error.__traceback__) if _is_users(it.filename)]
-        where = Location(frames[-1].filename, frames[-1].lineno or 1) if frames else None
-        return CompileError("this line's kernel does not compile", where=where)
-    return None
+    if triton_errors and isinstance(error, triton_errors.CompilationError):
+        return CompileError("Triton cannot compile this line", where=_line_in_kernel(error))
+    return CompileError("a kernel does not compile") if isinstance(error, CompileError) else None
 
 
 def users_traceback(error: BaseException) -> str:
@@ -56,5 +66,19 @@ def users_traceback(error: BaseException) -> str:
     return "".join(told.format())
 
 
-def _is_users(file: str) -> bool:
-    return not file.startswith(_OURS) and "triton" not in Path(file).parts[-3:-1]
+def _line_in_kernel(error: BaseException) -> Location | None:
+    """Triton counts lines from the `def`, and has one error for each call that led to the line."""
+    jitted = sys.modules["triton"].JITFunction
+    selves = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    kernels = [it for it in selves if isinstance(it, jitted)]
+    in_reach = [it for kernel in kernels for it in (kernel, *kernel.__globals__.values())]
+    by_source = {it.src: it for it in in_reach if isinstance(it, jitted)}
+    link: Any = error
+    where = None
+    while link:
+        if function := by_source.get(getattr(link, "src", None)):
+            decorators = len(function.raw_src) - len(function.src.splitlines())
+            line = function.starting_line_number + decorators + getattr(link.node, "lineno", 1) - 1
+            where = Location(function.fn.__code__.co_filename, line)
+        link = link.__cause__
+    return where

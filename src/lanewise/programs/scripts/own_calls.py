@@ -13,15 +13,9 @@ from lanewise.devices.arrays import ArgumentError
 from lanewise.devices.torch_shim import sides, streams
 from lanewise.devices.torch_shim.operators import refill
 from lanewise.devices.torch_shim.sides import Side, is_on_device, tensors_in, thread
-from lanewise.programs.scripts.imports import after_import
 
 
-def install() -> None:
-    after_import("lanewise.devices.module", _adapt_kernels)
-    after_import("lanewise.ops", _adapt_operators)
-
-
-def _adapt_kernels(module: Any) -> None:
+def adapt_kernels(module: Any) -> None:
     launch = module.Kernel._launch
 
     def submit(kernel: Any, *args: Any, **kwargs: Any) -> None:
@@ -32,24 +26,16 @@ def _adapt_kernels(module: Any) -> None:
     module.Kernel._launch = submit
 
 
-def _adapt_operators(ops: Any) -> None:
-    vars(ops).update({name: _operator(getattr(ops, name)) for name in ops.__all__})
-
-
-def _operator(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        side = Side.DEVICE if _are_on_device([*args, *kwargs.values()]) else Side.HOST
-        run = functools.partial(_unmasked, function, *args, **kwargs)
-        with sides.setting("captured", None):
-            result = run()
-        for tensor in tensors_in(result):
-            sides.place(sides.storage_of(tensor), side)
-        if thread.captured is not None:
-            thread.captured.append(functools.partial(refill, result, run))
-        return result
-
-    return call
+def operate(operator: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    side = Side.DEVICE if _are_on_device([*args, *kwargs.values()]) else Side.HOST
+    run = functools.partial(_unmasked, operator, *args, **kwargs)
+    with sides.setting("captured", None):
+        result = run()
+    for tensor in tensors_in(result):
+        sides.place(sides.storage_of(tensor), side)
+    if thread.captured is not None:
+        thread.captured.append(functools.partial(refill, result, run))
+    return result
 
 
 def _unmasked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

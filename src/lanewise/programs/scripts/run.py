@@ -73,7 +73,8 @@ def simulated_result(journal: Journal, ending: Ending, target: Target, checks: C
     error, notes = journal.error(ending), journal.notes
     ran = {launch.full_name for launch in journal.launches if not launch.is_rehearsal}
     checkable = [it for it in journal.launches if not (it.is_rehearsal and it.full_name in ran)]
-    if unchecked := dict.fromkeys(it.name for it in checkable if it.is_rehearsal):
+    names_run = {launch.name for launch in journal.launches if not launch.is_rehearsal}
+    if unchecked := dict.fromkeys(it.name for it in checkable if it.name not in names_run):
         advice = "To have a kernel checked, also call it outside do_bench, on a small problem."
         notes = [
             *notes,

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import contextvars
+import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -37,6 +39,18 @@ NOT_COMPILED = (
     "torch.compile left its functions as they were, so they ran, and were timed, eagerly."
 )
 
+_is_quiet = contextvars.ContextVar("is_quiet", default=False)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Launches inside advance the clock, but are not the script's own, and so are not reported."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
 
 class Simulation(Watcher):
     """It lasts for the rest of the process. Each of `listeners` hears all that happens."""
@@ -63,6 +77,7 @@ class Simulation(Watcher):
         after_import("torch", self._adapt_torch)
         after_import("triton.knobs", _refuse_interpreter)
         after_import("triton", self._adapt_triton)
+        after_import("lanewise.ops", self._adapt_ops)
 
     def tell(self, message: Message) -> None:
         for listener in self.listeners:
@@ -75,7 +90,8 @@ class Simulation(Watcher):
 
     def began(self, name: str, where: Location | None) -> None:
         self._kernel, self._launch_count = name, self._launch_count + 1
-        self.tell(LaunchBegan(name, where))
+        if not _is_quiet.get():
+            self.tell(LaunchBegan(name, where))
 
     def progress(self, done_blocks: int, total_blocks: int) -> None:
         self._line.show(self._kernel, self._launch_count, done_blocks, total_blocks)
@@ -85,7 +101,8 @@ class Simulation(Watcher):
         if record:
             self.clock.advance(record.time_us or 0)
             record = replace(record, is_rehearsal=PREDICTING.get() is not None)
-        self.tell(LaunchEnded(record, tuple(findings)))
+        if not _is_quiet.get():
+            self.tell(LaunchEnded(record, tuple(findings)))
 
     def _follow_threads(self) -> None:
         """The watchers and torch's dispatch mode are each thread's own."""
@@ -107,7 +124,7 @@ class Simulation(Watcher):
         tensors.install()
         cuda.install(self.target, self.clock)
         autocast.install()
-        own_calls.install()
+        after_import("lanewise.devices.module", own_calls.adapt_kernels)
         torch.compile = self._left_eager
         self._operators = Operators(self.target, self.clock.advance)
         mode = contextlib.ExitStack()
@@ -119,6 +136,22 @@ class Simulation(Watcher):
         from lanewise.programs.scripts import triton_calls
 
         triton_calls.install(self)
+
+    def _adapt_ops(self, ops: Any) -> None:
+        """Even before torch is imported, since the script may take them by name."""
+
+        def adapted(operator: Callable[..., Any]) -> Callable[..., Any]:
+            @functools.wraps(operator)
+            def call(*args: Any, **kwargs: Any) -> Any:
+                if self._operators is None:
+                    return operator(*args, **kwargs)
+                from lanewise.programs.scripts.own_calls import operate
+
+                return operate(operator, *args, **kwargs)
+
+            return call
+
+        vars(ops).update({name: adapted(getattr(ops, name)) for name in ops.__all__})
 
     def _left_eager(self, model: Any = None, **_: Any) -> Any:
         """Inductor would compile for the CPU, where the tensors really are."""

@@ -29,7 +29,7 @@ MOST_TRACED_LAUNCHES = 20_000
 MOST_SAMPLES = 1000
 UNTIMED = (
     "A kernel's time is unknown if PyTorch's profiler could not trace it: the script or another "
-    "tool was profiling, torch was not in use, or this GPU has no tracer."
+    "tool was profiling, the GPU faulted, torch was not in use, or this GPU has no tracer."
 )
 
 

@@ -16,7 +16,7 @@ from lanewise.devices.sim import SimulatedDevice, predicting
 from lanewise.devices.torch_shim import sides, streams
 from lanewise.devices.torch_shim.sides import GPU, Side
 from lanewise.devices.triton.driver import SimulatedDriver
-from lanewise.programs.scripts.simulation import Simulation
+from lanewise.programs.scripts.simulation import Simulation, quietly
 
 NOT_INTERPRETED = (
     "TRITON_INTERPRET was ignored: the kernels were compiled, and ran on the simulator."
@@ -36,6 +36,7 @@ def install(simulation: Simulation) -> None:
         if name.startswith("do_bench"):
             in_graph = "cudagraph" in name
             setattr(triton.testing, name, benchmarks.in_graph if in_graph else benchmarks.do_bench)
+    _rehearse_tuning()
     if not simulation.settings.sweeps:
         _skip_sweeps(simulation)
 
@@ -99,15 +100,26 @@ class _Benchmarks:
         simulation, clock = self._simulation, self._simulation.clock
         simulation.note(NOT_CHECKED)
         with sides.setting("is_benchmarking", True):
-            with predicting(cold=cold, reported=False):
+            with quietly(), predicting(cold):
                 fn()
             for tensor in grad_to_none or ():
                 tensor.grad = None
             started_us = clock.read_us()
-            with predicting(cold=cold, reported=True):
+            with predicting(cold):
                 fn()
         # Scripts divide by it, and on a GPU even nothing takes a launch's time.
         return (clock.read_us() - started_us or simulation.target.launch_us) / 1e3
+
+
+def _rehearse_tuning() -> None:
+    """Whichever benchmarker the script gives the autotuner."""
+    tuner, bench = triton.runtime.Autotuner, triton.runtime.Autotuner._bench
+
+    def rehearse(*args: Any, **kwargs: Any) -> Any:
+        with quietly(), predicting(cold=True):
+            return bench(*args, **kwargs)
+
+    tuner._bench = rehearse
 
 
 def _skip_sweeps(simulation: Simulation) -> None:
