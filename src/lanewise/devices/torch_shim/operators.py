@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
+from torch._C import DispatchKey, DispatchKeySet
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lanewise.devices import storages
@@ -161,15 +161,16 @@ class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
         inputs = tensors_in([args, list(kwargs.values())])
         on_device = any(side_of(tensor) is Side.DEVICE for tensor in inputs)
         if facts.is_composite:
-            key = DispatchKey.CompositeImplicitAutograd
-        elif on_device and _has_python_gpu_kernel(func):
-            key = DispatchKey.CUDA
+            kernel = functools.partial(func._op_dk, DispatchKey.CompositeImplicitAutograd)
         elif any(storage_of(it) is None or it.is_meta for it in inputs):
             return func(*args, **kwargs)
         else:
-            key = DispatchKey.CPU
+            key = (
+                DispatchKey.CUDA if on_device and _has_python_gpu_kernel(func) else DispatchKey.CPU
+            )
+            kernel = functools.partial(func.redispatch, DispatchKeySet(key))
         with self.in_this_thread():
-            result = func._op_dk(key, *args, **kwargs)
+            result = kernel(*args, **kwargs)
         for tensor in tensors_in(result):
             if on_device and side_of(tensor) is Side.UNDECIDED:
                 sides.place(storage_of(tensor), Side.DEVICE)
