@@ -14,6 +14,7 @@ import pytest
 from lanewise.devices.selection import choose_device
 from lanewise.programs.journal import Journal
 from lanewise.programs.messages import LaunchEnded, Message
+from lanewise.programs.scripts import imports
 from lanewise.programs.scripts.failures import missing_library, our_lack
 from lanewise.programs.scripts.run import Settings, simulated_result
 from lanewise.programs.scripts.simulation import Simulation
@@ -34,6 +35,7 @@ def start(config: pytest.Config, device: str | None, thorough: bool) -> None:
     """Under `lanewise run`, the simulation has begun already, and that gives the report."""
     if config.pluginmanager.has_plugin(NAME):
         return
+    imports.come_first()
     simulation, journal = Simulation.current, None
     try:
         chip = None if device is None else choose_device(device).chip

@@ -21,6 +21,11 @@ def after_import(name: str, act: Callable[[Any], object]) -> None:
         sys.meta_path.insert(0, _Watch(name, act))
 
 
+def come_first() -> None:
+    """For after another finder has put itself first, as pytest's does."""
+    sys.meta_path.sort(key=lambda finder: not isinstance(finder, _Watch))
+
+
 class _Watch:
     """A finder of one module, which lets the others find it, and then stands in for its loader."""
 
