@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import textwrap
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from lanewise.report import phrases
 from lanewise.report.phrases import duration, extent, printable, shortened
@@ -164,7 +165,9 @@ def _costliest_lines(kernel: KernelRun, profile: Profile) -> Iterator[str]:
     sources, several_files = Sources(kernel), len({it.where.file for it in profile.lines}) > 1
     for line in sorted(profile.lines, key=lambda it: -it.time_share)[:MAX_LINES]:
         if line.time_share >= SMALL_SHARE:
-            quoted = f"{line.where.file}: " * several_files + sources.line(line.where).strip()
+            file = Path(line.where.file)
+            name = file.name if file.is_absolute() else line.where.file
+            quoted = f"{name}: " * several_files + sources.line(line.where).strip()
             label = f"  line {line.where.line}".ljust(LABEL_WIDTH)
             yield label + shortened(quoted, WIDTH - LABEL_WIDTH)
             share = f"{phrases.percent(line.time_share)} of the work"
