@@ -31,7 +31,7 @@ def test_settings_are_sizes_or_options():
 
 
 def test_a_sample_is_the_operators():
-    assert swept("matmul", sample=3) == load_operator("matmul").sample(3)
+    assert swept("attention", sample=3) == load_operator("attention").sample(3)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,8 @@ def parse_shapes(text: str, operator: Operator) -> list[Shape]:
     """Ranges in several dimensions advance together."""
     words = re.split("[,xX\N{MULTIPLICATION SIGN}]", text.strip().strip("[]()").removesuffix(","))
     sizes = [_sizes(word) for word in words]
-    if not all(sizes) or len(sizes) != len(operator.dimensions):
+    # An operator may take more sizes than it names, as attention does for its keys.
+    if not all(sizes) or len(sizes) not in map(len, [operator.dimensions, *operator.edge_shapes]):
         example = ",".join(map(str, operator.cases[0].shape))
         raise InputError(
             f"--shape {text!r} is not a shape of {operator.name}, "
@@ -136,7 +137,9 @@ def _like(value: Any, usual: Any, text: str) -> Any:
 
 def _with(case: Case, chosen: Mapping[str, Any], problem: Problem) -> Case:
     dimensions = problem.operator.dimensions if problem.operator else ()
-    shape = tuple(chosen.get(name, size) for name, size in zip(dimensions, case.shape, strict=True))
+    shape = tuple(
+        chosen.get(name, size) for name, size in itertools.zip_longest(dimensions, case.shape)
+    )
     _check_size(shape, "the shape that --set gives")
     options = case.keywords | {name: it for name, it in chosen.items() if name not in dimensions}
     return replace(case, shape=shape, options=tuple(options.items()))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 from lanewise.cli.outputs import check_outputs, write_json
-from lanewise.results.errors import InputError, LanewiseError
+from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 
 if TYPE_CHECKING:
     from lanewise.bench.measuring import News
@@ -133,9 +133,12 @@ def bench(
             why = f"it stopped before its end: {str(error) or 'interrupted'}"
             _deliver(printer.result(why), json_file, html_file)
         raise
-    _deliver(printer.result(), json_file, html_file)
-    if printer.result().wrong_rows:
+    result = printer.result()
+    _deliver(result, json_file, html_file)
+    if result.wrong_rows:
         raise typer.Exit(1)
+    if result.never_run:
+        raise UnsupportedError(f"no case could run {' or '.join(result.never_run)}")
 
 
 class _Printer:

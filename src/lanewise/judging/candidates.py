@@ -17,7 +17,7 @@ from lanewise.judging.problems import Problem
 from lanewise.judging.python_files import PythonFile
 from lanewise.judging.trials import Trial, tensors_in
 from lanewise.measure.timer import Work
-from lanewise.results.errors import InputError, LanewiseError
+from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 
 
 class CandidateError(LanewiseError):
@@ -73,6 +73,8 @@ class PythonCandidate(Candidate):
         self._loaded: tuple[Mapping[str, Any] | None, dict[str, Any]] | None = None
 
     def prepare(self, trial: Trial, place: Place) -> Work:
+        if place.gpu is None and "load_inline(" in self._file.text:
+            raise UnsupportedError("load_inline builds against torch's C++, and so needs a GPU")
         entry, function = self._entry(trial.namespace)
         with self._file.blamed(CandidateError):
             call = self._bound(entry, function, trial, place)

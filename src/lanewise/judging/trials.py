@@ -118,7 +118,7 @@ def draw_trial(operator: Operator, case: Case, device: torch.device, seed: int =
             operator.reference,
             bytes_moved=operator.elements_moved(case.shape) * dtype.itemsize,
             flops=operator.flops(case.shape, **case.keywords),
-            sizes=dict(zip(operator.dimensions, case.shape, strict=True)),
+            sizes=dict(zip(operator.dimensions, case.shape, strict=False)),
         )
         if not trial.passes_zeros:
             return trial

@@ -124,3 +124,10 @@ class BenchResult:
         """A peer's wrong answer is shown, but it is no fault of what is being examined."""
         rows = (row for case in self.cases for row in case.rows)
         return [row for row in rows if row.correct is False and row.kind != "peer"]
+
+    @property
+    def never_run(self) -> list[str]:
+        """The candidates that no case could run."""
+        rows = [row for case in self.cases for row in case.rows if row.kind == "candidate"]
+        ran = {row.name for row in rows if row.correct is not None}
+        return list(dict.fromkeys(row.name for row in rows if row.name not in ran))
