@@ -42,8 +42,9 @@ def hard_rows(columns, dtype, device):
 
 
 def assert_like_torch(name, *inputs):
-    expected = load_operator(name).reference(*inputs)
+    """As on the CPU. On a GPU, torch's RMSNorm of infinities varies with the length of the row."""
+    expected = load_operator(name).reference(*(each.cpu() for each in inputs))
     limits = torch.finfo(expected.dtype)
     rtol, atol = max(limits.eps, 1e-5), limits.smallest_normal * limits.eps
-    out = getattr(lw.ops, name)(*inputs)
+    out = getattr(lw.ops, name)(*inputs).cpu()
     torch.testing.assert_close(out, expected, rtol=rtol, atol=atol, equal_nan=True)

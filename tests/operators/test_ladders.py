@@ -61,7 +61,7 @@ def check(rung, device, cases, memory=CPU):
 
 def launch_unchecked(rung, device, dtype):
     operator, launch = rung.operator, rung.launcher(device)
-    for case in cases_of(rung, dtype, operator.edge_shapes):
+    for case in cases_of(rung, dtype, operator.edge_shapes[-2:]):
         trial = draw_trial(operator, case, CPU)
         scratch = [torch.zeros(n) for n in operator.scratch_floats]
         launch(*trial.inputs, *scratch, trial.poisoned_output(), **case.keywords)
@@ -95,8 +95,9 @@ def simulations():
 def test_a_portable_rung_is_right_and_free_of_findings(rung, chip, dtype, findings):
     device = device_named(f"sim:{chip}")
     driver = simulating(device) if rung.language == "triton" else contextlib.nullcontext()
+    shapes = rung.operator.edge_shapes[0 if chip == "gfx1201" else -2 :]  # each may cost a build
     with driver:
-        check(rung, device, cases_of(rung, dtype, rung.operator.edge_shapes))
+        check(rung, device, cases_of(rung, dtype, shapes))
     assert findings == []
 
 

@@ -1,6 +1,8 @@
 """`lw.ops.softmax` and `lw.ops.rms_norm`. A kernel for the simulator takes a second to build, so
 the cases on it are few and share their kernels; `test_rows_on_gpu.py` has the wide sweeps."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -132,12 +134,11 @@ def test_torch_compile_records_them_whole(device):
         assert torch.equal(compiled(*inputs), both(*inputs))
 
 
-@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("chip", AMD_CHIPS)
-def test_what_lw_ops_chooses_on_amd_does_not_spill(name, chip):
+def test_what_lw_ops_chooses_on_amd_does_not_spill(chip):
     """Odd lengths are ragged and out of step, which takes the most registers."""
     recorder = Recorder(chip)
-    for columns in (1024, 4097, 16384, 65535, 131072):
+    for name, columns in itertools.product(NAMES, (4096, 16383, 65535, 131071)):
         x = torch.empty(2, columns + 8, dtype=torch.bfloat16)[:, columns % 2 :][:, :columns]
         fastest_path(name)(*inputs_for(name, x), simulator=recorder)
     assert set(recorder.scratch_bytes().values()) == {0}

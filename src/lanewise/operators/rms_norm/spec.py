@@ -59,7 +59,7 @@ OPERATOR = Operator(
         Case((4096, 32768), "bfloat16"),
     ),
     simulated_cases=(Case((1024, 1024), "float32"), Case((8, 65536), "float32")),
-    edge_shapes=((67, 61), (3, 1032), (2, 33001)),
+    edge_shapes=((67, 61), (3, 1032), (2, 65601)),
     launch_hip=launch_hip,
     fastest=fastest.rms_norm,
     draw_case=draw_case,

@@ -66,7 +66,7 @@ OPERATOR = Operator(
         Case((8, 50257), "float32"),
     ),
     simulated_cases=(Case((1024, 1024), "float32"), Case((8, 50257), "float32")),
-    edge_shapes=((67, 61), (3, 1032), (2, 33001)),
+    edge_shapes=((67, 61), (3, 1032), (2, 65601)),
     launch_hip=launch_hip,
     fastest=fastest.softmax,
     draw_case=draw_case,
