@@ -39,7 +39,7 @@ def main(plan_fd: int) -> None:
 
             Measurement(plan.settings, tell).begin()
         plan.script.run()
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
         if lack := failures.our_lack(error):
             tell(GaveUp(lack))
         else:

@@ -55,7 +55,8 @@ def load_script(file: str, arguments: Sequence[str]) -> Script:
         with warnings.catch_warnings(action="ignore"):  # the run itself will give them
             _compiled(file, text)
     except SyntaxError as error:
-        quoted = traceback.format_exception_only(error)[1:-1]
+        is_text = "".join((error.text or "").split()).isprintable()
+        quoted = traceback.format_exception_only(error)[1:-1] if is_text else []
         message = f"{type(error).__name__}: {error.msg}\n{''.join(quoted)}".rstrip()
         raise CompileError(message, where=Location(file, error.lineno or 1)) from None
     except (RecursionError, MemoryError):
