@@ -60,20 +60,21 @@ def list_runs(
     json_file: JsonFile = None,
 ) -> None:
     """List the runs, newest first."""
+    from lanewise.records.store import Selection
     from lanewise.report.stored.listing import list_json, list_text
 
     store = _store(json_file)
     is_page = limit is None and not everything and json_file is None and sys.stdout.isatty()
-    found = store.list(ROWS_ON_A_TERMINAL + 1 if is_page else limit, kind, search)
+    selection = Selection(ROWS_ON_A_TERMINAL + 1 if is_page else limit, kind, search)
 
     def text() -> str:
-        if not found:
+        if not (found := store.list(selection)):
             return f"no run {'matches' if kind or search else 'is kept yet'} in {store.path}"
         if is_page and len(found) > ROWS_ON_A_TERMINAL:
             return list_text(found[:-1]) + "\n(there are more; --all lists them)"
         return list_text(found)
 
-    present(text, json_file, lambda: list_json(found))
+    present(text, json_file, lambda: list_json(store.list_json(selection)))
 
 
 @runs.command()

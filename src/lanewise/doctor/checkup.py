@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import platform
 import re
@@ -111,7 +112,8 @@ class _Examination:
     def _torch_gate(self, facts: Facts, indexes: list[int], reason: str | None) -> trials.Torch:
         torch = facts.packages.torch
         # Another machine's packages may be here as metadata alone.
-        if torch is None or (self._sysroot and not (torch.site / "torch/__init__.py").exists()):
+        has_code = torch and (torch.site / "torch/__init__.py").exists()
+        if not (has_code if self._sysroot else importlib.util.find_spec("torch")):
             self._gates.append(Gate("torch", None, reason or "torch is not installed"))
             return trials.Torch()
         self._progress("trying PyTorch")
@@ -120,7 +122,8 @@ class _Examination:
             self._failures["torch" if outcome.values else "import"] = failure
             self._gates.append(Gate("torch", False, failure.message))
         else:
-            self._gates.append(Gate("torch", None if reason else True, reason or torch.version))
+            detail = reason or f"on {', '.join(f'gpu:{index}' for index in indexes)}"
+            self._gates.append(Gate("torch", None if reason else True, detail))
         return outcome.values[-1] if outcome.values else trials.Torch()
 
     def _kernel_gates(self, facts: Facts, indexes: list[int], reason: str | None) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lanewise.devices.installed import gfx_name
-from lanewise.doctor.packages import Packages
+from lanewise.doctor.packages import Build, Packages
 from lanewise.doctor.system import System
 from lanewise.doctor.trials import Torch
 from lanewise.results.doctor import Gpu
@@ -26,9 +26,14 @@ class Facts:
     torch: Torch = field(default_factory=Torch)
 
     @cached_property
+    def torch_build(self) -> Build | None:
+        told: dict[str, Build] = {"HIP": "rocm", "CUDA": "cuda"}
+        return told.get((self.torch.runtime or "").partition(" ")[0]) or self.packages.torch_build()
+
+    @cached_property
     def vendor(self) -> str | None:
         """Whose GPU is to be used. Many machines with an NVIDIA card have a Radeon in the CPU."""
-        system, build = self.system, self.packages.torch_build()
+        system, build = self.system, self.torch_build
         present = {gpu.vendor for gpu in system.gpus} | system.pci_vendors
         present |= {"amd"} & system.drivers if not present else set()
         present |= {"nvidia"} if system.node("/dev/nvidiactl") or system.has_wsl_cuda else set()
@@ -45,7 +50,18 @@ class Facts:
         """Those that programs see, less an integrated one that stands beside a card."""
         ours = [it for it in self.system.gpus if it.vendor == self.vendor]
         visible = sorted((it for it in ours if it.index is not None), key=lambda it: it.index or 0)
-        return [it for it in visible if not it.integrated] or visible or ours
+        cards = [it for it in visible if not it.integrated]
+        # HIP_VISIBLE_DEVICES=0, from some recipe, may have left only a GPU that torch cannot use.
+        if visible and not cards and self.hip_chooses:
+            arch = self.runs_as(visible[0].arch or "")
+            cards = [
+                it for it in ours if not it.integrated and self.torch_has_kernels(arch) is False
+            ]
+        return cards or visible or ours
+
+    @property
+    def hip_chooses(self) -> bool:
+        return bool({"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"} & set(self.variables))
 
     @property
     def amd_architectures(self) -> list[str]:

@@ -43,7 +43,7 @@ def _has_own_kernels(facts: Facts) -> bool:
 
 
 def _wrong_build(facts: Facts) -> Iterator[Diagnosis]:
-    packages, build, is_amd = facts.packages, facts.packages.torch_build(), facts.vendor == "amd"
+    packages, build, is_amd = facts.packages, facts.torch_build, facts.vendor == "amd"
     if build == ("rocm" if is_amd else "cuda"):
         return
     if is_amd:
@@ -217,7 +217,7 @@ def _two_tritons(facts: Facts) -> Iterator[Diagnosis]:
     packages, owners = facts.packages, facts.packages.triton_owners()
     if len(owners) < 2:
         return
-    is_rocm = packages.torch_build() == "rocm"
+    is_rocm = facts.torch_build == "rocm"
     fitting = next((it for it in owners if ("rocm" in it.name + it.version) == is_rocm), owners[0])
     wanted = (packages.torch and packages.torch.pinned(TRITONS)) or _requirement(fitting)
     index = ["--index-url", _triton_index(packages)] if is_rocm else []

@@ -17,8 +17,8 @@ Build = Literal["rocm", "cuda", "cpu"]
 
 TRITONS = ("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm", "triton-nightly")
 _OF_INTEREST = re.compile(
-    r".*(torch|triton|rocm).*|amd-.*|hip-.*|cuda-(bindings|core|python|toolkit)"
-    r"|nvidia-cuda-.*|numpy|numba|llvmlite|ziglang"
+    r"torch(vision|audio)?|(pytorch-)?triton.*|rocm.*|amd-torch.*|hip-python"
+    r"|cuda-(bindings|core|python|toolkit)|nvidia-cuda-.*|numpy|numba|llvmlite|ziglang"
 )
 _REQUIREMENT = re.compile(r"\s*([\w.-]+)[^;]*?(?:==\s*([\w.+!-]+))?[)\s]*(?:;(.*))?")
 
@@ -67,6 +67,7 @@ class Packages:
         return [it for name, it in sorted(self.by_name.items()) if name.startswith(prefix)]
 
     def torch_build(self) -> Build | None:
+        """As far as its files tell."""
         if self.torch is None:
             return None
         facts = read(self.torch.site / "torch/version.py")

@@ -183,8 +183,7 @@ def _integrated_first(facts: Facts) -> Iterator[Diagnosis]:
     cards = [it for it in facts.working_gpus if not it.integrated]
     if first and first.integrated and cards:
         # A list in ROCR_VISIBLE_DEVICES comes first, and HIP counts within it.
-        is_hip_chosen = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"} & set(facts.variables)
-        indexes = (gpus.index(it) if is_hip_chosen else it.index for it in cards)
+        indexes = (gpus.index(it) if facts.hip_chooses else it.index for it in cards)
         works = facts.torch_has_kernels(facts.runs_as(first.arch or ""))
         yield Diagnosis(
             "integrated-gpu-first",

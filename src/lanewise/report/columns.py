@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """`sides` has < or > for each column. A column with nothing under its title is left out."""
-    parts = []
-    for index, (side, column) in enumerate(zip(sides, zip(*rows, strict=True), strict=True)):
-        if any(column[1:]):
-            parts.append(f"{{{index}:{side}{max(map(len, column))}}}")
-    layout = "  ".join(parts)
-    return [layout.format(*row).rstrip() for row in rows]
+    return aligned_columns(list(zip(*rows, strict=True)), sides)
+
+
+def aligned_columns(columns: Sequence[Sequence[str]], sides: str) -> list[str]:
+    kept = [(side, it) for side, it in zip(sides, columns, strict=True) if any(it[1:])]
+    layout = "  ".join(f"%{'-' * (side == '<')}{max(map(len, it))}s" for side, it in kept)
+    rows = zip(*(it for _, it in kept), strict=True)
+    return list(map(str.rstrip, map(layout.__mod__, rows)))

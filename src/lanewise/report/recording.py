@@ -21,10 +21,29 @@ def run_record(
         result.product,
         phrases.outcome(result),
         sources=sources,
+        versions=_versions(result, is_script=subject.lower().endswith(".py") or not sources),
         method={"arguments": list(arguments)},
         measurements=tuple(map(_measurement, result.kernels)),
         document=run_document(result),
     )
+
+
+def _versions(result: RunResult, is_script: bool) -> dict[str, str | None]:
+    versions: dict[str, str | None] = {}
+    if not result.simulated:
+        from lanewise.devices.selection import open_gpu
+        from lanewise.measure.conditions import driver_version
+
+        gpu = open_gpu(int(result.device.partition(":")[2]))
+        versions["driver"] = driver_version(gpu.card.vendor)
+    if is_script:
+        from lanewise.doctor.packages import Packages
+
+        packages = Packages()
+        versions |= {
+            it.name: it.version for it in [packages.torch, *packages.triton_owners()] if it
+        }
+    return versions
 
 
 def _measurement(kernel: KernelRun) -> Measurement:

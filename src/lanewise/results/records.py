@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from lanewise.results.runs import TimeIs
-from lanewise.results.timings import Speed
+if TYPE_CHECKING:
+    from lanewise.results.runs import TimeIs
+    from lanewise.results.timings import Speed
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,9 @@ class Measurement:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def figure(self, name: str) -> float | None:
-        """One of the `details`, if it is a number."""
+        """One of the `details`, if it is a number that a time could be."""
         value = self.details.get(name)
-        return value if isinstance(value, int | float) else None
+        return value if isinstance(value, int | float) and 0 <= value < 1e18 else None
 
 
 @dataclass(frozen=True)

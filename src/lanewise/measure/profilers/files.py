@@ -29,6 +29,7 @@ _FORMATS = (
     "`runs import` reads the CSV and SQLite files of rocprofv3, the CSV files of rocprof, "
     "what `ncu --csv` prints, logs with RESULT lines, and the JSON of `runs export`"
 )
+_SAVE_IT = "save it to a file, and import that"
 _LIKELY_ENDINGS = ("kernel_trace.csv", "counter_collection.csv", "results.db", "results.csv")
 _LIKE_A_HEADER = re.compile(r"name|timestamp", re.IGNORECASE)
 _OTHER_TABLES = {
@@ -77,6 +78,8 @@ def _record(tally: Tally, path: Path) -> Record:
 
 def _head(path: Path) -> bytes:
     """Refuses at once what is not a file of a size that can be imported."""
+    if str(path) == "-":
+        raise InputError("standard input cannot be imported", fix=_SAVE_IT)
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
         inside = (it for depth in ("*", "*/*", "*/*/*") for it in sorted(path.glob(depth)))
@@ -86,7 +89,7 @@ def _head(path: Path) -> bytes:
             f"{path} is a folder", fix=f"name one file in it{': ' * bool(names)}{names}"
         )
     if not stat.S_ISREG(status.st_mode):
-        raise InputError(f"{path} is a pipe or a device", fix="save it to a file, and import that")
+        raise InputError(f"{path} is a pipe or a device", fix=_SAVE_IT)
     if status.st_size > MAX_FILE_BYTES:
         fix = "profile a shorter run, or only some kernels"
         raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB", fix=fix)

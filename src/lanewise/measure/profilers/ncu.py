@@ -27,7 +27,9 @@ def read(table: Table, tally: Tally) -> None:
     if "id" not in table.keys or (is_details(table.keys) and "metricunit" not in table.keys):
         raise table.error("the table lacks ncu's column ID or Metric Unit")
     name, identity = table.keys.index("kernelname"), table.columns("id", "processid")
-    long = table.columns("metricname", "metricunit", "metricvalue")
+    long = (
+        table.columns("metricname", "metricunit", "metricvalue") if is_details(table.keys) else []
+    )
     wide = [] if long else [at for at, title in enumerate(table.titles) if _is_metric(title)]
     numerals = table.numerals(long[2:] or wide)
 

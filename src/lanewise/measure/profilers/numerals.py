@@ -20,6 +20,7 @@ _NUMBER = re.compile(
     r"(?P<exponent>e[-+]?[0-9]{1,2})?(?P<unit>[a-z]*)"
 )
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:([.,])(?:[0-9]{2,3}\1)*[0-9]{3})")
+_PLAIN = re.compile(r"[0-9]{1,30}\.(?![0-9]{3}$)[0-9]{1,30}(?:e[-+]?[0-9]{1,2})?")
 _SHORT_EXPONENT = re.compile(r"(.{1,12})e\+?[0-9]+")
 _DROPPED = str.maketrans({"\N{MINUS SIGN}": "-", "\N{GREEK SMALL LETTER MU}": "u"}) | dict.fromkeys(
     map(ord, " \t'\N{RIGHT SINGLE QUOTATION MARK}")
@@ -60,6 +61,8 @@ class Numerals:
     def number(self, text: str, whole: bool = False) -> float:
         if text.isdecimal() and len(text) < 30:
             return int(text)
+        if _PLAIN.fullmatch(text):
+            return float(text)
         value, unit = self._exact(text, whole)
         if unit:
             raise NumeralError(text)
@@ -76,7 +79,7 @@ class Numerals:
 
     def timestamp_ns(self, text: str, unit_ns: int = 1) -> int | Decimal:
         time_ns = self.time_ns(text, unit_ns)
-        short = isinstance(time_ns, Decimal) and _SHORT_EXPONENT.fullmatch(folded(text))
+        short = type(time_ns) is not int and _SHORT_EXPONENT.fullmatch(folded(text))
         if short and time_ns > 10 ** (len(short[1]) + 1):
             raise RoundedError(text, "has lost its last digits, as when a spreadsheet saves it")
         return time_ns

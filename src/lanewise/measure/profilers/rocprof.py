@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 
 from lanewise.measure.profilers.numerals import ABSENT, NumeralError, RoundedError, folded
 from lanewise.measure.profilers.table import Row, Table, TimeColumn
@@ -14,6 +15,7 @@ NAMES = ("kernelname", "name")
 
 _STARTS = ("starttimestamp", "begin", "start")
 _ENDS = ("endtimestamp", "end")
+_TIMES = (*_STARTS, *_ENDS, "duration")
 _RESOURCES = {
     "vgprs": ("vgprcount", "archvgpr", "vgpr"),
     "sgprs": ("sgprcount", "sgpr"),
@@ -37,7 +39,7 @@ def is_summary(keys: Sequence[str]) -> bool:
 
 
 def is_trace(keys: Sequence[str]) -> bool:
-    signs = (*_STARTS, "duration", "countername", "grd", "gridsize")
+    signs = (*_TIMES, "countername", "grd", "gridsize")
     return "kernelname" in keys and any(it.startswith(signs) for it in keys)
 
 
@@ -126,18 +128,21 @@ class _Trace:
         self._span = (start, end) if start and end else None
         self._duration = table.time_column("duration")
         self.has_times = bool(self._span or self._duration)
-        if (start or end) and not self.has_times:
-            raise table.error("the table has only one of Start_Timestamp and End_Timestamp")
+        unused = [at for at, key in enumerate(table.keys) if key.startswith(_TIMES)]
+        if unused and not self.has_times:
+            message = f"no time can be had from the column {table.titles[unused[0]]}"
+            fix = (
+                "the table needs Start_Timestamp and End_Timestamp, or Duration, in ns, us, ms or s"
+            )
+            raise table.error(message, fix)
 
         self._named_counter = table.columns("countername", "countervalue")
         if len(self._named_counter) == 1:
             raise table.error("the table has only one of Counter_Name and Counter_Value")
-        self._identity = table.columns(*_IDENTITY) if self._named_counter else []
         if self._named_counter and not table.columns("dispatchid", "correlationid"):
             raise table.error("the table has no column Dispatch_Id, to tell its launches apart")
-        times = [
-            table.time_column(it) for it in (*_STARTS, *_ENDS, "duration", "dispatch", "complete")
-        ]
+        self._identity = itemgetter(*table.columns(*_IDENTITY)) if self._named_counter else None
+        times = [table.time_column(it) for it in (*_TIMES, "dispatch", "complete")]
         taken = {self.name, *(it.index for it in times if it)}
         self._counters = [] if self._named_counter or "kind" in table.keys else self._others(taken)
         self.has_counters = bool(self._named_counter or self._counters)
@@ -159,7 +164,7 @@ class _Trace:
 
     def dispatch(self, row: Row) -> int | None:
         """Hashed, since a million of the cells themselves would take 200 MB."""
-        return hash(tuple(row[index] for index in self._identity)) if self._identity else None
+        return hash(self._identity(row)) if self._identity else None
 
     def size(self, row: Row) -> tuple[int, int]:
         grid, block = (
@@ -200,9 +205,10 @@ class _Trace:
             raise
 
     def count(self, row: Row, kernel: Kernel, dispatch: int | None) -> None:
-        cells = [(self._table.titles[index], row[index]) for index in self._counters]
         if self._named_counter:
             cells = [(row[self._named_counter[0]].strip(), row[self._named_counter[1]])]
+        else:
+            cells = [(self._table.titles[index], row[index]) for index in self._counters]
         for name, text in cells:
             if text[:1].isdigit() or folded(text) not in ABSENT:
                 kernel.count(name, self._numerals.number(text), dispatch)

@@ -62,7 +62,9 @@ class Table:
         self._rows = self._read(is_ragged)
         self._examples = list(itertools.islice(self._rows, EXAMPLE_ROWS))
         self.units = [""] * len(self.titles)
-        if self._examples and not any(it[:1].isdigit() for it in self._examples[0][1]):
+        first = self._examples[0][1] if self._examples else ["0"]
+        name = self.column("kernelname", "name") or 0
+        if not any(it[:1].isdigit() for it in first) and not key(first[name]):
             self.units = [*self._examples.pop(0)[1], *self.units]
 
     def __iter__(self) -> Iterator[Row]:
@@ -84,7 +86,7 @@ class Table:
         return None
 
     def examples(self, index: int) -> list[str]:
-        return [row[index] for _, row in self._examples]
+        return [row[index] for _, row in self._examples if index < len(row)]
 
     def numerals(self, columns: Iterable[int]) -> Numerals:
         """A spreadsheet that writes decimal commas does not separate cells with commas."""
@@ -105,16 +107,9 @@ class Table:
         lines, titles = self._lines, self.titles
         width = max(index + 1 for index, title in enumerate(titles) if title)
         least = self.keys.index("metricvalue") + 1 if is_ragged else width
-        is_in_quotes = False
-
-        def text() -> Iterator[str]:
-            nonlocal is_in_quotes
-            yield from lines
-            is_in_quotes = True  # if a row is still to come, as the reader looks no line ahead
-
         try:
-            for row in _reader(text(), self._separator):
-                if is_in_quotes:
+            for row in _reader(lines, self._separator):
+                if lines.is_spent:  # the reader looks no line ahead, but for a closing mark
                     raise lines.cut_off("it ends inside quotation marks")
                 first = row[0] if row else ""
                 if not first.isdecimal() and (
@@ -123,7 +118,12 @@ class Table:
                     or (first.strip('\ufeff" ') == titles[0] and row[1:2] == titles[1:2])
                 ):
                     continue
-                if len(row) < least or any(map(str.strip, row[len(titles) :])):
+                if len(row) == 1 and not lines.is_unended:
+                    lines.skipped.append(lines.number)
+                    continue
+                if len(row) != width and (
+                    len(row) < least or any(map(str.strip, row[len(titles) :]))
+                ):
                     raise self._wrong_width(len(row), width)
                 yield lines.number, row
         except csv.Error as error:

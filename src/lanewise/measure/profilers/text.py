@@ -33,6 +33,8 @@ class Lines:
         self._stream = stream
         self.number = 0
         self.is_unended = False
+        self.is_spent = False
+        self.skipped: list[int] = []
 
     def __iter__(self) -> Iterator[str]:
         while line := self._stream.readline(MAX_LINE_CHARACTERS):
@@ -44,6 +46,7 @@ class Lines:
             if "\0" in line:
                 raise self.error("the text ends here, and zero bytes follow")
             yield _COLOURS.sub("", line) if "\x1b" in line else line
+        self.is_spent = True
 
     def error(self, message: str, fix: str | None = None, line: int | None = None) -> InputError:
         """A fault in a last line that has no end is a sign of a cut."""
@@ -60,7 +63,13 @@ class Lines:
 
     def notes(self) -> list[str]:
         doubt = f"Line {self.number}, the last, has no line end: the file may be cut off there."
-        return [doubt] * self.is_unended
+        notes = [doubt] * self.is_unended
+        if self.skipped:
+            others = f", like {len(self.skipped) - 1:,} more" * (len(self.skipped) > 1)
+            notes.append(
+                f"Line {self.skipped[0]} was skipped{others}: it is a message, or cut off."
+            )
+        return notes
 
 
 def open_text(path: Path, head: bytes) -> TextIO:

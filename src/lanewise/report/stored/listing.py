@@ -1,40 +1,41 @@
-"""The list of runs. It may have 100,000 lines, so it does little for each."""
+"""The list of runs. It may have 100,000 lines, so it works a column at a time."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 
 from lanewise.records.store import Listed
-from lanewise.report.columns import aligned
-from lanewise.report.phrases import printable, shortened
+from lanewise.report.columns import aligned_columns
 
 FORMAT = 1
-MAX_SUBJECT_WIDTH = 48
+MAX_WIDTH = 48
 
 
 def list_text(runs: Sequence[Listed]) -> str:
-    rows = [("id", "when (UTC)", "kind", "subject", "device", "outcome")]
-    rows += [
-        (
-            str(run_id),
-            created[:16].replace("T", " "),
-            kind,
-            subject
-            if len(subject) <= MAX_SUBJECT_WIDTH
-            else f"...{subject[3 - MAX_SUBJECT_WIDTH :]}",
-            device or shortened(product or "", MAX_SUBJECT_WIDTH),
-            outcome or "",
-        )
-        for run_id, created, kind, subject, device, product, outcome in runs
+    ids, times, kinds, subjects, devices, products, outcomes = zip(*runs, strict=True)
+    columns = [
+        ["id", *map(str, ids)],
+        ["when", *times],
+        ["kind", *kinds],
+        [
+            "subject",
+            *(it if len(it) <= MAX_WIDTH else f"...{it[3 - MAX_WIDTH :]}" for it in subjects),
+        ],
+        [
+            "device",
+            *(it or (name or "")[:MAX_WIDTH] for it, name in zip(devices, products, strict=True)),
+        ],
+        ["outcome", *(it or "" for it in outcomes)],
     ]
-    return "\n".join(map(one_line, aligned(rows, "><<<<<")))
+    lines = aligned_columns(columns, "><<<<<")
+    return "\n".join(lines if "".join(lines).isprintable() else map(one_line, lines))
 
 
-def list_json(runs: Sequence[Listed]) -> str:
-    """Not indented, which would take Python's slow encoder."""
-    return json.dumps({"format": FORMAT, "runs": [run._asdict() for run in runs]})
+def list_json(runs_json: str) -> str:
+    return f'{{"format": {FORMAT}, "runs": {runs_json}}}'
 
 
 def one_line(text: str) -> str:
-    return text if text.isprintable() else printable(text).replace("\n", "\\n")
+    from lanewise.report.phrases import printable
+
+    return printable(text).replace("\n", "\\n")
