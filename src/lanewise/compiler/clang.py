@@ -59,7 +59,16 @@ def run_zig(*arguments: str | Path, text: str = "") -> subprocess.CompletedProce
 def is_library_file(name: str) -> bool:
     """Whether a file in a diagnostic or a line table is ours or the system's, not the user's."""
     is_system = name.startswith(("/usr/", "/opt/rh/")) and "/include/" in name
-    return is_system or name.startswith((str(INCLUDE), str(zig().parent), "<built-in>"))
+    return is_system or name.startswith(_library_folders())
+
+
+@functools.cache
+def _library_folders() -> tuple[str, ...]:
+    """Triton's kernels are simulated even where there is no zig."""
+    try:
+        return str(INCLUDE), "<built-in>", str(zig().parent)
+    except UnsupportedError:
+        return str(INCLUDE), "<built-in>"
 
 
 @functools.cache

@@ -13,9 +13,9 @@ import pytest
 
 from lanewise.devices.selection import choose_device
 from lanewise.programs.journal import Journal
-from lanewise.programs.messages import LaunchEnded, Message
+from lanewise.programs.messages import GaveUp, LaunchEnded, Message
 from lanewise.programs.scripts import imports
-from lanewise.programs.scripts.failures import missing_library, our_lack
+from lanewise.programs.scripts.failures import absent_libraries, missing_library, our_lack
 from lanewise.programs.scripts.run import Settings, simulated_result
 from lanewise.programs.scripts.simulation import Simulation
 from lanewise.programs.supervisor import Ending
@@ -53,6 +53,8 @@ def start(config: pytest.Config, device: str | None, thorough: bool) -> None:
         simulation.begin()
     elif chip not in (None, simulation.chip, simulation.target.name):
         raise pytest.UsageError(f"--lanewise={device} contradicts --device sim:{simulation.chip}")
+    if absent := absent_libraries():  # or importorskip would leave a session that looks well
+        simulation.note(str(absent))
     os.environ[VARIABLE] = json.dumps([simulation.chip, *astuple(simulation.settings)])
     config.pluginmanager.register(Session(simulation, journal), NAME)
 
@@ -77,6 +79,7 @@ class Session:
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         error = call.excinfo.value if call.excinfo else None
         if error and (lack := missing_library(error.__cause__ or error)):
+            self._simulation.tell(GaveUp(lack))
             pytest.exit(f"lanewise: {lack}", lack.exit_status)
 
     @pytest.hookimpl(wrapper=True)
@@ -118,7 +121,7 @@ class Session:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._journal:
+        if self._journal and not self._journal.error(Ending(0)):
             simulation = self._simulation
             result = simulated_result(
                 self._journal, Ending(0), simulation.target, simulation.checks

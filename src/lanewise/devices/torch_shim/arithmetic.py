@@ -11,6 +11,8 @@ from torch.utils._pytree import tree_map_only
 from lanewise.devices.torch_shim.costs import PRODUCTS, flops
 from lanewise.devices.torch_shim.sides import tensors_in
 
+__tracebackhide__ = True  # from pytest
+
 _HALVES = (torch.float16, torch.bfloat16)
 # A GPU sums these in float32, and a CPU with no such instructions is a hundred times slower in 16.
 _SUMMED_IN_FLOAT32 = frozenset(

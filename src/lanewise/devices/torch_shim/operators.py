@@ -19,6 +19,8 @@ from lanewise.devices.torch_shim.costs import Roofline
 from lanewise.devices.torch_shim.sides import Side, side_of, storage_of, tensors_in, thread
 from lanewise.targets import Target
 
+__tracebackhide__ = True  # from pytest
+
 # On a GPU too, these take some of their tensors from the host.
 _MAY_MIX = ("copy_", "_foreach_", "_fused_", "_ctc_loss", "_pack_padded", "is_same_size")
 _INDEXED = frozenset("index index_put index_put_ _index_put_impl_ _unsafe_index".split())

@@ -16,6 +16,8 @@ from lanewise.devices import storages
 from lanewise.devices.torch_shim import sides
 from lanewise.devices.torch_shim.sides import GPU, Side, is_on_device, side_named, side_of, thread
 
+__tracebackhide__ = True  # from pytest
+
 _BASE: Any = torch._C.TensorBase
 _FACTORIES = """
     arange bartlett_window blackman_window empty empty_permuted empty_strided eye fft.fftfreq

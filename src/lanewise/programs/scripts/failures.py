@@ -38,13 +38,15 @@ def our_lack(error: BaseException) -> LanewiseError | None:
 
 
 def missing_library(error: BaseException) -> LanewiseError | None:
-    if isinstance(error, ModuleNotFoundError) and error.name in _NEEDED:
-        missing = [it for it in _NEEDED if it == error.name or not importlib.util.find_spec(it)]
-        are = "is" if len(missing) == 1 else "are"
-        return MissingLibraryError(
-            f"{' and '.join(missing)} {are} not installed: pip install {' '.join(missing)}"
-        )
-    return None
+    is_needed = isinstance(error, ModuleNotFoundError) and error.name in _NEEDED
+    return absent_libraries() if is_needed else None
+
+
+def absent_libraries() -> LanewiseError | None:
+    missing = [name for name in _NEEDED if not importlib.util.find_spec(name)]
+    are = "is" if len(missing) == 1 else "are"
+    message = f"{' and '.join(missing)} {are} not installed: pip install {' '.join(missing)}"
+    return MissingLibraryError(message) if missing else None
 
 
 def compile_error(error: BaseException) -> CompileError | None:
