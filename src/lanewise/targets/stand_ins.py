@@ -19,7 +19,7 @@ _RELATIVES = {
 
 
 def triton_chip(target: Target) -> tuple[Target, str | None]:
-    """The chip that runs Triton kernels for this one, and what to tell the user if it is another."""
+    """The chip that runs Triton kernels for this one, and what to say if it is another."""
     if target.vendor == "amd":
         return load_target(target.name), None
     other = load_target("gfx1201")  # its waves are as wide as NVIDIA's, and its fp8 is the same

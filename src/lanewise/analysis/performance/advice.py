@@ -40,6 +40,7 @@ class Case:
     totals: Counters
     lines: dict[Location, Counters]
     occupancy: Occupancy | None
+    is_triton: bool
 
     @property
     def lds(self) -> str:
@@ -65,7 +66,7 @@ def advise(case: Case) -> tuple[Advice, ...]:
     if case.timing.limited_by == "launch" and (small := _too_small(case)).speedup > 2:
         return (small,)  # nothing inside the kernel is worth its author's time
     found = [_too_small(case)] if case.timing.limited_by == "launch" else []
-    for change in (each for rule in _RULES for each in rule(case)):
+    for change in (each for rule in _RULES[case.is_triton] for each in rule(case)):
         speedup = case.timing.time_us / predict(change.work, case.target, case.speeds).time_us
         found.append(Advice(change.kind, change.where, change.message, round(speedup, 2)))
     found.sort(key=lambda it: -it.speedup)
@@ -117,10 +118,10 @@ def _coalescing(case: Case) -> Iterator[Change]:
                 "the bytes in each request"
             )
         else:
-            message = (
-                f"{start} with a stride of {stride:,} bytes between neighbouring lanes; let "
-                f"threadIdx.x run along {_name(worst)}, or turn a tile of it in {case.lds}"
-            )
+            fix = f"let threadIdx.x run along {_name(worst)}, or turn a tile of it in {case.lds}"
+            if case.is_triton:
+                fix = f"use a 2-D tile, one of whose axes runs along {_name(worst)} with stride 1"
+            message = f"{start} with a stride of {stride:,} bytes between neighbouring lanes; {fix}"
         yield Change(
             "coalescing", worst.where, message, changes.coalesced(case.work, _sites(group))
         )
@@ -224,6 +225,13 @@ def _more_per_thread(case: Case) -> Iterator[Change]:
             yield Change("wider-loads", worst.where, message, fewer)
 
 
+def _larger_tiles(case: Case) -> Iterator[Change]:
+    """In Triton, a thread gets more work from a larger tile or from fewer waves."""
+    for change in _more_per_thread(case):
+        fix = "make the tile four times as large, and leave num_warps as it is"
+        yield change._replace(message=f"{change.message.partition(';')[0]}; {fix}")
+
+
 def _block_size(case: Case) -> Iterator[Change]:
     work, waves = case.work, 256 // case.target.wave_size
     if work.waves_per_block < waves and case.matters("dispatch") and not work.barriers:
@@ -233,7 +241,10 @@ def _block_size(case: Case) -> Iterator[Change]:
         larger = replace(
             work, blocks=work.blocks / factor, waves_per_block=waves, blocks_per_unit=resident
         )
-        message = "the chip cannot start such small blocks fast enough; use blocks of 256 threads"
+        message = "the chip cannot start such small blocks fast enough; use "
+        message += (
+            f"num_warps={waves} and a larger tile" if case.is_triton else "blocks of 256 threads"
+        )
         yield Change("block-size", None, message, larger)
 
 
@@ -248,6 +259,11 @@ def _occupancy(case: Case) -> Iterator[Change]:
             f"room for {room:,}; if the turns of a thread's loop are independent, share them among "
             f"{blocks:,} blocks"
         )
+        if case.is_triton:
+            message = (
+                f"the launch has {work.blocks:,.0f} program{'s' * (work.blocks > 1)} and the chip "
+                f"has room for {room:,}; use smaller tiles, or share a program's loop among several"
+            )
         yield Change("more-blocks", None, message, changes.regrouped(work, blocks))
     remedies = (
         [it for it in case.occupancy.remedies if it.limiter != "grid"] if case.occupancy else []
@@ -278,6 +294,11 @@ def _atomics(case: Case) -> Iterator[Change]:
             f"{_line(worst.where)} makes {worst.lanes:,.0f} atomic updates of {_name(worst)}, on "
             f"{how}, and send one update from each of at most {blocks:,.0f} blocks"
         )
+        if case.is_triton:
+            message = (
+                f"{message.partition(';')[0]}; reduce each tile first, and loop over tiles in at "
+                f"most {blocks:,.0f} programs that each send one update"
+            )
         changed = changes.with_accesses(work, {worst.site}, lambda it: changes.scaled(it, left))
         in_lds = replace(worst, space="lds", is_float=False, passes=worst.turns)
         changed = replace(
@@ -295,7 +316,8 @@ def _double_precision(case: Case) -> Iterator[Change]:
     if not doubles or not case.matters("arithmetic"):
         return
     worst = max(doubles, key=lambda it: it.pipe_cycles)
-    if any(it.pipe == "convert64" and it.where == worst.where for it in doubles):
+    converts = any(it.pipe == "convert64" and it.where == worst.where for it in doubles)
+    if converts and not case.is_triton:
         fix = (
             "converts to double and back; write its constants as 0.5f and call the float functions"
         )
@@ -316,7 +338,7 @@ def _slow_functions(case: Case) -> Iterator[Change]:
         return
     basic, special = (case.speeds.pipes[it].cycles for it in ("basic", "special"))
     calls = [it for it in case.work.arithmetic if it.function in _FAST_FORMS and it.pipe == "basic"]
-    if calls:
+    if calls and not case.is_triton:
         calls.sort(key=lambda it: -it.pipe_cycles)
         forms = " and ".join(dict.fromkeys(_FAST_FORMS[it.function] for it in calls))
         message = (
@@ -363,10 +385,16 @@ def _divergence(case: Case) -> Iterator[Change]:
     yield Change("divergence", where, message, work)
 
 
-_RULES: tuple[Callable[[Case], Iterator[Change]], ...] = (
-    *(_coalescing, _bank_conflicts, _staging, _register_tiles, _more_per_thread, _block_size),
-    *(_occupancy, _atomics, _double_precision, _slow_functions, _divergence),
-)
+_Rule = Callable[[Case], Iterator[Change]]
+_SHARED_RULES = (_block_size, _occupancy, _atomics, _double_precision, _slow_functions)
+# By whether the kernel is Triton's, whose compiler decides what goes in LDS and in each lane.
+_RULES: dict[bool, tuple[_Rule, ...]] = {
+    False: (
+        *(_coalescing, _bank_conflicts, _staging, _register_tiles, _more_per_thread),
+        *(*_SHARED_RULES, _divergence),
+    ),
+    True: (_coalescing, _larger_tiles, *_SHARED_RULES),
+}
 
 
 def _by_array(accesses: Iterable[Access], cost: Callable[[Access], float]) -> list[list[Access]]:

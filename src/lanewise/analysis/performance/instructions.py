@@ -36,7 +36,7 @@ _FLOPS = {"fadd": 1, "fsub": 1, "fmul": 1, "fdiv": 1, "fma": 2, "fmuladd": 2}
 _DIVISIONS = frozenset({"sdiv", "udiv", "srem", "urem"})
 _PRECISIONS = {"float": "fp32", "double": "fp64", "half": "fp16", "bfloat": "fp16"}
 _SHUFFLE = re.compile(r"nvvm\.(shfl|match|redux)|amdgcn\.(ds\.b?permute|ds\.swizzle)")
-_MATRIX = re.compile(r"amdgcn\.(?:wmma|mfma)\.\w+\.(\d+)x(\d+)x(\d+)")
+_MATRIX = re.compile(r"amdgcn\.(?:wmma|mfma)\.\w+\.(\d+)x(\d+)x(\d+)\.?(\w*)")
 _ONE_INSTRUCTION = re.compile(r"exp2|sin|cos|amdgcn\.(rcp|rsq|sqrt|exp2|log)|nvvm\..*approx.*")
 _FAST_FUNCTIONS = re.compile(r"rsqrtf?|__(fdividef|log2?f|log10f|powf|tanf|tanhf|frcp_rn)")
 # Each function is priced as the measured one that is most like it.
@@ -179,8 +179,10 @@ class Compiler:
             wait = self._speeds.load_store.lds_latency_cycles
             return Instruction(it.where, "lds", 0, self._issue_cycles, wait, "shuffles", 1)
         if tile := _MATRIX.match(name):
-            flops = 2 * int(tile[1]) * int(tile[2]) * int(tile[3])
+            results = it.count * self._plan.target.wave_size  # an MFMA may make several tiles
+            flops = 2 * int(tile[3]) * (results if "mfma" in name else int(tile[1]) * int(tile[2]))
             cycles = flops / (self._speeds.matrix_flops_per_cycle or flops)
+            cycles /= self._speeds.matrix_rates.get(tile[4], 1)
             each = flops / self._plan.target.wave_size
             return Instruction(it.where, "matrix", cycles, 1, cycles, "matrix_flops", each)
         if it.type in _PRECISIONS or name in ("fptosi", "fptoui", "fcmp"):

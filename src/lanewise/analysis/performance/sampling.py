@@ -45,6 +45,8 @@ class Budget:
 
 QUICK = Budget(8_000, 1 / 64, 1_500, 400_000, 1 / 6, 256)
 NORMAL = Budget(1_500_000, 1 / 8, 300_000, 3_000_000, 1, 2048)
+# Triton's programs are alike, and each does the work of several blocks of a HIP kernel.
+NORMAL_FOR_TRITON = Budget(30_000, 1 / 8, 8_000, 1_000_000, 1, 512)
 THOROUGH = Budget(math.inf, 1, math.inf, math.inf, 0, 2048)
 
 

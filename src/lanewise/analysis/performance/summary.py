@@ -59,7 +59,7 @@ def profile(
     sums = line_sums(observed, code, work.traffic, speeds)
     totals = counters(speeds, *sums.values())
     lines = {where: counters(speeds, it) for where, it in sums.items() if where}
-    case = Case(target, speeds, work, timing, totals, lines, occupancy)
+    case = Case(target, speeds, work, timing, totals, lines, occupancy, observed.plan.is_triton)
     advice, limit = () if observed.is_cut_short else advise(case), timing.limited_by
     busy = min(timing.resource_us[limit] / timing.time_us, 1)
     unknown = tuple(_unknowns(case))

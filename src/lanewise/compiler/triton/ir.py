@@ -18,23 +18,28 @@ _KEPT_ATTRIBUTE = re.compile(r'"amdgpu-flat-work-group-size"="[\d,]+"')
 _NEWER_WORDS = re.compile(r" (nofree|nocreateundeforpoison)\b(?=[^\n]*[,)])")
 
 
-def readable(text: str, spelled: Callable[[str], str]) -> str:
-    """`spelled` gives the name by which a source file is to be known, from its path."""
+def readable(text: str, spelled: Callable[[str], str], fuses: bool) -> str:
+    """`spelled` gives the name by which a source file is to be known, from its path.
+
+    That it `fuses` products into sums, Triton tells its back end by an option and not in the IR.
+    """
 
     def named(file: re.Match[str]) -> str:
-        path = spelled(path_of(file[0])).encode(errors="surrogateescape")
-        escaped = "".join(
-            f"\\{byte:02X}" if byte in b'"\\\n' or byte > 126 else chr(byte) for byte in path
-        )
-        return f'!DIFile(filename: "{escaped}", directory: ""'
+        return f'!DIFile(filename: "{escaped_name(spelled(path_of(file[0])))}", directory: ""'
 
     text = re.sub(r'(?m)^target triple = ".*"', 'target triple = "amdgcn-amd-amdhsa"', text)
     text = _ATTRIBUTES.sub(
         lambda it: f"{it[1]} nounwind {' '.join(_KEPT_ATTRIBUTE.findall(it[2]))} }}", text
     )
     text = re.sub(r"(?m)^(define|declare) .*", lambda it: _NEWER_WORDS.sub("", it[0]), text)
+    text = re.sub(r" = f(add|sub|mul) (?!contract)", r"\g<0>contract ", text) if fuses else text
     text = _LINE_WITH_FLOATS.sub(lambda line: _with_exact_floats(line[0]), text)
     return _FILE.sub(named, text)
+
+
+def escaped_name(name: str) -> str:
+    raw = name.encode(errors="surrogateescape")
+    return "".join(f"\\{byte:02X}" if byte in b'"\\\n' or byte > 126 else chr(byte) for byte in raw)
 
 
 def path_of(file_record: str) -> str:

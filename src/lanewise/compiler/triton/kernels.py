@@ -6,11 +6,13 @@ import copy
 import functools
 import linecache
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lanewise.compiler import cache
 from lanewise.compiler.inlining import flattened
+from lanewise.compiler.isa.ir import unescaped_name
 from lanewise.compiler.resources import assembled_resources
 from lanewise.compiler.triton import ir
 from lanewise.results.errors import UnsupportedError
@@ -46,16 +48,25 @@ class TritonKernel:
         """Its LLVM IR as one function, with the user's names for files."""
         text = self.text("llir")
 
+        def respelled(path: re.Match[str]) -> str:
+            return ir.escaped_name(self.spelled(unescaped_name(path[0])))
+
         def build(folder: Path) -> None:
             calls_host = "@printfFormat" in text or "llvm.amdgcn.s.sendmsg" in text
-            readable = ir.readable(self._without_host_calls() if calls_host else text, self.spelled)
+            given = self._without_host_calls() if calls_host else text
+            readable = ir.readable(given, self.spelled, self._metadata.enable_fp_fusion)
             (path := folder / "device.ll").write_text(readable, encoding="utf-8")
+            layouts = re.sub(r'(?<=loc\(")[^"]*(?=":\d)', respelled, self.text("ttgir"))
+            (folder / "device.ttgir").write_text(layouts, encoding="utf-8", errors="replace")
             if readable.count("\ndefine ") > 1:
                 path.write_bytes(flattened([path], checked=False).read_bytes())
 
         recipe = cache.folder_digest(Path(__file__).parent, "*.py")
         return (
-            cache.cached("triton", cache.digest(text, self._own_file, recipe), build) / "device.ll"
+            cache.cached(
+                "triton", cache.digest(text, self._metadata.hash, self._own_file, recipe), build
+            )
+            / "device.ll"
         )
 
     @functools.cached_property
@@ -69,7 +80,8 @@ class TritonKernel:
             place = rf"(; |@\[ ){re.escape(name)}(?=:\d)"
             assembly = re.sub(place, lambda it, to=spelled: it[1] + to, assembly)  # type: ignore[misc]
         sources = {file: "".join(linecache.getlines(file)) for file in own}
-        return assembled_resources(assembly, sources, self._target)[self.name]
+        found = assembled_resources(assembly, sources, self._target)[self.name]
+        return replace(found, layouts_file=self.ir_path.with_name("device.ttgir"))
 
     def spelled(self, path: str) -> str:
         """Triton's cache goes by a kernel's text, so its path there may be that of an old copy."""

@@ -104,14 +104,14 @@ class _Utilities:
         self._target = target
 
     def get_device_properties(self, _index: int | None = None) -> dict[str, object]:
-        target, unit = self._target, self._target.multiprocessor
+        target = self._target
         return {
             "arch": target.arch,
             "warpSize": target.wave_size,
-            "multiprocessor_count": unit.count,
+            "multiprocessor_count": target.multiprocessor.count,
             "max_shared_mem": target.limits.lds_bytes,
-            "max_num_regs": unit.simds * unit.register_bytes_per_simd // 4,
-            "max_threads_per_sm": unit.simds * unit.wave_slots_per_simd * target.wave_size,
+            "max_num_regs": target.registers_per_block,
+            "max_threads_per_sm": target.threads_per_multiprocessor,
             "sm_clock_rate": target.clock_mhz * 1000,
             "mem_clock_rate": target.memory_clock_mhz * 1000,
             "mem_bus_width": target.memory_bus_bits,

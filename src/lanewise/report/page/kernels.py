@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from lanewise.report import phrases
 from lanewise.report.page.files import Files
@@ -12,13 +13,15 @@ from lanewise.report.page.traces import trace_data
 from lanewise.report.phrases import printable, shortened
 from lanewise.report.sources import Sources, machine_code
 from lanewise.results.findings import Finding, Location
-from lanewise.results.profiles import LineProfile, Profile
+from lanewise.results.profiles import Counters, LineProfile, Profile
 from lanewise.results.resources import Listing, Occupancy
 from lanewise.results.runs import KernelRun
+from lanewise.results.tiles import Tile
 
 Placer = Callable[[Location | None], str | None]
 MOST_PHASES = 200
 MOST_MARKS = 100
+MOST_TILES = 24
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,13 @@ class Allowance:
         return Allowance(int(16_000 * share), *(int(it * each) for it in (8000, 24_000, 48_000)))
 
 
+def layouts_file(kernel: KernelRun) -> Path | None:
+    return kernel.resources.compiled.layouts_file if kernel.resources else None
+
+
 def kernel_data(
     kernel: KernelRun,
+    tiles: Sequence[Tile],
     findings: Sequence[Finding],
     files: Files,
     program_files: Sequence[str],
@@ -50,6 +58,7 @@ def kernel_data(
     marked = [it for it in findings if it.kernel == kernel.name][:MOST_MARKS]
     return {
         "name": printable(shortened(kernel.full_name, 200)),
+        "language": kernel.resources and ("Triton" if layouts_file(kernel) else "HIP"),
         "grid": kernel.shape.grid,
         "block": kernel.shape.block,
         "time": phrases.duration(kernel.time_us),
@@ -67,6 +76,8 @@ def kernel_data(
         "lines": {place(it.where): _line(it) for it in lines[: allowance.counted_lines]},
         "linesLeftOut": max(len(lines) - allowance.counted_lines, 0),
         "profile": profile and _profile(profile, place),
+        "totals": profile and _totals(profile.counters),
+        "tiles": [_tile(it, place) for it in tiles[:MOST_TILES]],
         "occupancy": occupancy and _occupancy(occupancy),
         "code": code and _code(code, place, allowance),
         "trace": kernel.trace and trace_data(kernel.trace, place, allowance.steps),
@@ -95,6 +106,28 @@ def _line(line: LineProfile) -> dict[str, object]:
         "metrics": {name: round(it, 4) for name, it in metrics.items() if it is not None},
         "remarks": phrases.line_remarks(line),
         "traffic": {level: round(it) for level, it in traffic.items() if it},
+    }
+
+
+def _totals(counters: Counters) -> dict[str, float]:
+    return {
+        "requests": counters.global_load_requests + counters.global_store_requests,
+        "sectors": counters.global_load_sectors + counters.global_store_sectors,
+        "dram": counters.dram_bytes,
+        "passes": counters.shared_load_passes + counters.shared_store_passes,
+        "instructions": counters.wave_instructions,
+    }
+
+
+def _tile(tile: Tile, place: Placer) -> dict[str, object]:
+    return {
+        "kind": tile.kind,
+        "place": place(tile.where),
+        "shape": tile.shape,
+        "dtype": tile.dtype,
+        "registers": tile.register_steps,
+        "lanes": tile.lane_steps,
+        "waves": tile.wave_steps,
     }
 
 

@@ -9,18 +9,22 @@ from pathlib import Path
 
 import jinja2
 
+from lanewise.compiler.triton.tiles import read_tiles
 from lanewise.report import phrases
 from lanewise.report.page.files import Files
-from lanewise.report.page.kernels import Allowance, kernel_data
+from lanewise.report.page.kernels import Allowance, kernel_data, layouts_file
 from lanewise.report.run import by_total_time
 from lanewise.report.sources import Sources
 from lanewise.results.errors import InputError
 from lanewise.results.findings import Finding, Location
 from lanewise.results.runs import KernelRun, RunResult
+from lanewise.results.tiles import Tile
 
 ASSETS = Path(__file__).parent / "assets"
 # They are joined into one script, so each may use what any other defines.
-SCRIPTS = "dom summary source roofline occupancy steps threads memory wave timeline main".split()
+SCRIPTS = (
+    "dom summary source roofline occupancy steps tiles threads memory wave timeline twins main"
+).split()
 MOST_BYTES = 4_000_000
 MOST_FINDINGS = 100
 MOST_KERNELS = 24
@@ -60,10 +64,12 @@ def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
         "script": "\n".join(_asset(f"{name}.js") for name in SCRIPTS),
     }
     template = templates(ASSETS).get_template("page.html")
+    found = read_tiles({file for it in kernels if (file := layouts_file(it))})
+    tiled = [(it, found.get(layouts_file(it) or Path(), ())) for it in kernels]
     share = 1.0
     while True:
         allowance = Allowance.of(share, len(kernels))
-        html = template.render(fixed, data=_data(result, kernels, files, allowance))
+        html = template.render(fixed, data=_data(result, tiled, files, allowance))
         excess = len(html.encode()) / MOST_BYTES
         if excess <= 1 or not allowance.steps:
             return html
@@ -105,12 +111,18 @@ def _finding(finding: Finding, sources: Sources) -> dict[str, object]:
 
 
 def _data(
-    result: RunResult, kernels: Sequence[KernelRun], names: Sequence[str], allowance: Allowance
+    result: RunResult,
+    kernels: Sequence[tuple[KernelRun, Sequence[Tile]]],
+    names: Sequence[str],
+    allowance: Allowance,
 ) -> str:
     """JSON with no "<" in it, so that no text of the user's can end the element that holds it."""
     files = Files()
     data = {
-        "kernels": [kernel_data(it, result.findings, files, names, allowance) for it in kernels],
+        "kernels": [
+            kernel_data(it, tiles, result.findings, files, names, allowance)
+            for it, tiles in kernels
+        ],
         "files": files.data(allowance.source_lines),
     }
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

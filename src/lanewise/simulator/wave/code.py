@@ -177,10 +177,14 @@ class Variable:
 
 
 class Assembly:
-    """A module being written, for waves of one width."""
+    """A module being written, for waves of one width.
+
+    With `saturates`, a result too large for 16 or 8 bits is their largest number, not infinite.
+    """
 
     def __init__(self, lanes: int):
         self.lanes = lanes
+        self.saturates = False
         self.declarations: dict[str, str] = {}
         self.functions: dict[str, Code] = {}
 

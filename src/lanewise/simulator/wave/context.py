@@ -37,7 +37,7 @@ class Wave:
         return BLOCK.at(self.worker["block"])
 
     def call(self, name: str, write: Callable[..., Sequence[Reg]], *arguments: Reg) -> list[Reg]:
-        """Call a function for the active lanes. On first use, `write(wave, *parameters)` writes it."""
+        """Call a function for the active lanes, which `write(wave, *parameters)` writes."""
 
         def inside(code: Code, worker: Reg, mask: Reg, *parameters: Reg) -> None:
             wave = replace(self, code=code, worker=WORKER.at(worker), mask=mask)

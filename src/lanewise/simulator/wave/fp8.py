@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lanewise.simulator.ir.syntax import Instruction
+from lanewise.simulator.wave import numbers
 from lanewise.simulator.wave.arithmetic import Parts
 from lanewise.simulator.wave.code import Code, Reg
 from lanewise.simulator.wave.context import Wave
@@ -46,8 +47,11 @@ def decoded(byte: Reg, form: Format) -> Reg:
 
 
 def encoded(value: Reg, form: Format, noise: Reg | None = None) -> Reg:
-    """To nearest even, or down once `noise` is added. What is too large does not saturate."""
+    """To nearest even, or down once `noise` is added."""
     code, dropped = value.code, 23 - form.fraction_bits
+    exponent, fraction = divmod(form.largest, 1 << form.fraction_bits)
+    largest = math.ldexp(1 + fraction / 2**form.fraction_bits, exponent - form.bias)
+    value = numbers.saturated(value, largest)
     size, sign = code.intrinsic("fabs", value), value.as_integer() >> 31 << 7
     is_subnormal = size.test("olt", 2.0 ** (1 - form.bias))
     # Adding the smallest normal number lines a subnormal's bits up with a normal one's.

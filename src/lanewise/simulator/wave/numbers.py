@@ -8,6 +8,7 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 
 from lanewise.simulator.ir.types import Scalar
@@ -36,10 +37,20 @@ def rounded(value: Reg, kind: Scalar) -> Reg:
     if value.element == "double":
         value = _rounded_to_odd(value)
     if kind.name == "half":
-        return value.cast("fptrunc", "half").as_integer()
+        return saturated(value, 65504.0).cast("fptrunc", "half").as_integer()
     bits = value.as_integer()
     nearest = bits + (((bits >> 16) & 1) + 0x7FFF)
     return (value.test("uno", value).pick(bits | 0x400000, nearest) >> 16).resized(16)
+
+
+def saturated(value: Reg, largest: float) -> Reg:
+    """As the kernel has asked for it. What is infinite already stays so."""
+    code = value.code
+    if not code.assembly.saturates:
+        return value
+    size = code.intrinsic("fabs", value)
+    limit = code.intrinsic("copysign", code.constant(largest, "float"), value)
+    return (size.test("ogt", largest) & size.test("olt", math.inf)).pick(limit, value)
 
 
 def _rounded_to_odd(value: Reg) -> Reg:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from lanewise.simulator.ir import types
 from lanewise.simulator.ir.syntax import Argument, Block, Instruction, Value
 from lanewise.simulator.wave import buffers
+from lanewise.simulator.wave.arithmetic import REARRANGING
 from lanewise.simulator.wave.pointers import reaches
 from lanewise.simulator.wave.services import ASSERT
 
@@ -53,10 +54,12 @@ def split(blocks: Sequence[Block], before: Callable[[Instruction], bool]) -> lis
     last_part = {}
     for block in blocks:
         result.append(Block(block.label, []))
+        length = 0
         for each in block.instructions:
             current = result[-1].instructions
-            is_long = len(current) >= MAX_BLOCK_INSTRUCTIONS and each.opcode != "phi"
-            if is_long or (current and before(each)):
+            length += each.opcode != "phi" and each.opcode not in REARRANGING
+            if length > MAX_BLOCK_INSTRUCTIONS or (current and before(each)):
+                length = 1
                 label = f"{block.label} part {len(result)}"
                 current.append(Instruction("br", labels=[label], location=each.location))
                 result.append(Block(label, []))
@@ -87,7 +90,7 @@ def _with_printf(
 ) -> Iterator[Instruction]:
     """AMD's library prints by a chain of calls, of which the last operand marks the last.
 
-    What Triton sends to standard error is a failed assertion, and the trap that follows has its line.
+    What Triton sends to standard error is a failed assertion. The trap after it has its line.
     """
     for at, call in enumerate(block):
         if not call.callee.startswith(("__ockl_printf_", "__ockl_fprintf_")):

@@ -21,6 +21,7 @@ _SERVED: dict[str, SiteKind] = {
 }
 _TRAPS = ("llvm.trap", "llvm.debugtrap", "__cxa_pure_virtual", "__cxa_deleted_virtual")
 ASSERT = "__lanewise_assert_fail"
+_SATURATE = [1 | 23 << 6, 1]  # bit 23 of the MODE register, FP16_OVFL
 _TRITON_ASSERTION = re.compile(r"device assertion failed: '(.*)', in ", re.DOTALL)
 
 # Assembly that only steers the compiler or the clock, and the plain moves.
@@ -43,6 +44,9 @@ def serve(wave: Wave, at: Instruction, operands: Sequence[Parts]) -> Parts | Non
         note = _text(wave, at.operands[0]) if at.callee == ASSERT else ""
         wave.count_fault("assert" if at.callee == ASSERT else "trap", at, wave.mask, note)
         wave.mask = code.constant(0)
+        return []
+    if at.callee == "llvm.amdgcn.s.setreg" and [it.constant for it in at.operands] == _SATURATE:
+        code.assembly.saturates = True  # for all that follows, since Triton asks for it first
         return []
     if not is_served(at):
         return None

@@ -127,6 +127,7 @@ class Speeds:
 
     A function's cost in `functions` is in basic instructions of its precision. `borrowed` says,
     for each resource whose figures were not measured on this chip, where they come from.
+    `matrix_rates` are those of other inputs, in multiples of the rate of 16-bit floats.
     """
 
     caches: tuple[Cache, ...]
@@ -138,6 +139,7 @@ class Speeds:
     pipes: Mapping[str, Cost]
     functions: Mapping[str, Cost]
     matrix_flops_per_cycle: float | None
+    matrix_rates: Mapping[str, float]
     borrowed: Mapping[Resource, str]
 
 
@@ -158,6 +160,7 @@ def load_speeds(name: str) -> Speeds:
         pipes={pipe: Cost(*it) for pipe, it in facts["pipes"].items()},
         functions={function: Cost(*it) for function, it in _facts("functions").items()},
         matrix_flops_per_cycle=facts.get("matrix_flops_per_cycle"),
+        matrix_rates=facts.get("matrix_rates", {}),
         borrowed=facts.get("borrowed", {}),
     )
 

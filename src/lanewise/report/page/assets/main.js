@@ -5,9 +5,11 @@ const VIEWS = {
   source: sourceView,
   roofline: rooflineView,
   occupancy: occupancyView,
+  tiles: tilesView,
   threads: threadsView,
   wave: waveView,
   timeline: timelineView,
+  twins: twinsView,
 };
 
 /** The chosen line (`place`), block, thread and step, which several sections show. */
@@ -61,7 +63,9 @@ function showKernel(number) {
     row.querySelector("button").ariaCurrent = at === number;
   });
   for (const [id, view] of Object.entries(VIEWS)) {
-    fill(document.querySelector(`#${id} .view`), view(kernel, selection));
+    const shown = view(kernel, selection);
+    fill(document.querySelector(`#${id} .view`), shown);
+    for (const it of document.querySelectorAll(`#${id}, nav [href="#${id}"]`)) it.hidden = !shown;
   }
   selection.set(opening(kernel));
   for (const it of document.querySelectorAll(".chart")) it.redraw();

@@ -18,22 +18,25 @@ const METRICS = {
 const CONTEXT_LINES = 3;
 const SHORTEST_FOLD = 6;
 
-const TOKENS = new RegExp(
-  [
-    /(?<comment>\/\/.*|\/\*.*?(?:\*\/|$))/,
-    /(?<literal>"(?:\\.|[^"\\])*"|\b\d[\w.']*)/,
-    /(?<builtin>\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|__\w+|atomic\w+)\b)/,
-    /(?<keyword>#\w+|\b(?:if|else|for|while|do|switch|case|break|continue|return|template|typename|struct|const|constexpr|static|extern|volatile|auto|void|bool|char|short|int|long|unsigned|float|double|size_t)\b)/,
-  ]
-    .map((it) => it.source)
-    .join("|"),
-  "g",
+const tokens = (...kinds) => new RegExp(kinds.map((it) => it.source).join("|"), "g");
+const CPP_TOKENS = tokens(
+  /(?<comment>\/\/.*|\/\*.*?(?:\*\/|$))/,
+  /(?<literal>"(?:\\.|[^"\\])*"|\b\d[\w.']*)/,
+  /(?<builtin>\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|__\w+|atomic\w+)\b)/,
+  /(?<keyword>#\w+|\b(?:if|else|for|while|do|switch|case|break|continue|return|template|typename|struct|const|constexpr|static|extern|volatile|auto|void|bool|char|short|int|long|unsigned|float|double|size_t)\b)/,
+);
+const PYTHON_TOKENS = tokens(
+  /(?<comment>#.*)/,
+  /(?<literal>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\b\d[\w.]*)/,
+  /(?<builtin>\btl\.[\w.]+|@[\w.]+)/,
+  /(?<keyword>\b(?:def|if|elif|else|for|while|in|return|import|from|as|with|and|or|not|is|lambda|assert|None|True|False)\b)/,
 );
 
-function highlighted(text) {
+function highlighted(text, place) {
   const parts = [];
   let end = 0;
-  for (const match of text.matchAll(TOKENS)) {
+  const isPython = /\.py$/.test(data.files[fileOf(place)].name);
+  for (const match of text.matchAll(isPython ? PYTHON_TOKENS : CPP_TOKENS)) {
     const kind = Object.keys(match.groups).find((name) => match.groups[name]);
     parts.push(text.slice(end, match.index), html(`span.${kind}`, match[0]));
     end = match.index + match[0].length;
@@ -62,8 +65,10 @@ function listing(places, files, row) {
     const file = data.files[number];
     const own = places.filter((place) => fileOf(place) === number).map(lineOf);
     const near = new Set(own.flatMap((line) => range(2 * CONTEXT_LINES + 1, line - CONTEXT_LINES)));
-    const make = (line) =>
-      row(`${number}:${line}`, [html("span.number", String(line)), highlighted(file.lines[line])]);
+    const make = (line) => {
+      const place = `${number}:${line}`;
+      return row(place, [html("span.number", String(line)), highlighted(file.lines[line], place)]);
+    };
     const parts = [html("h4", file.name, !file.length && " cannot be read")];
     let folded = [];
     let last = 0;

@@ -5,7 +5,7 @@ function summaryView(kernel, selection) {
   const isBoth = kernel.timeIs === "measured" && profile;
   const story = html(
     ".stack",
-    html("h3", html("code", `${kernel.name}<<<${extent(kernel.grid)}, ${extent(kernel.block)}>>>`)),
+    html("h3", html("code", launchOf(kernel))),
     html(
       "p.big",
       kernel.time,
@@ -35,6 +35,11 @@ function summaryView(kernel, selection) {
       aside(`Caches start ${profile.caches}. `, kernel.sampling && sentence(kernel.sampling)),
     ),
   );
+}
+
+function launchOf({ name, grid, block, language, trace }) {
+  if (language !== "Triton") return `${name}<<<${extent(grid)}, ${extent(block)}>>>`;
+  return `${name}[${axes(grid).join(", ")}]${trace ? `, num_warps=${block[0] / trace.lanes}` : ""}`;
 }
 
 function adviceRow({ message, speedup, place }, selection) {

@@ -106,6 +106,7 @@ function blockMap(kernel, selection) {
 function numberField(name, count, selection) {
   const change = () => selection.set({ [name]: clamp(Math.floor(input.value), 0, count - 1) });
   const input = html("input", { type: "number", min: 0, max: count - 1, change });
+  input.value = selection[name] ?? 0;
   selection.watch([name], () => (input.value = selection[name]));
   return html("label", `${name} `, input);
 }

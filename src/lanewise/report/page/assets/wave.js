@@ -57,8 +57,11 @@ function waveView(kernel, selection) {
   return [
     html(".card", controls, html(".split.even", pane, detail)),
     aside(
-      "These are the source's own accesses, from blocks that were run apart from the others. " +
-        "The compiler may merge or drop some, and the counters above are of what it keeps.",
+      kernel.language === "Triton"
+        ? "These are the compiler's accesses, from programs that were run apart from the others. " +
+            "It uses LDS to reduce a tile, or to deal it out again."
+        : "These are the source's own accesses, from blocks that were run apart from the others. " +
+            "The compiler may merge or drop some, and the counters above are of what it keeps.",
     ),
   ];
 }

@@ -175,3 +175,15 @@ __LANEWISE_REDUCE(max, ::max(x, y))
 __LANEWISE_REDUCE(and, x& y)
 __LANEWISE_REDUCE(or, x | y)
 __LANEWISE_REDUCE(xor, x ^ y)
+
+#if defined(__HIP_PLATFORM_AMD__)
+// The patterns must be constants, so these are macros.
+#define __hip_move_dpp(word, control, rows, banks, zeroes) \
+  __builtin_amdgcn_mov_dpp(int(word), control, rows, banks, zeroes)
+#define __hip_ds_swizzle(word, pattern) unsigned(__builtin_amdgcn_ds_swizzle(word, pattern))
+#define __hip_ds_swizzlef(x, pattern) __int_as_float(__hip_ds_swizzle(__float_as_int(x), pattern))
+#define __hip_ds_permute(byte, word) unsigned(__builtin_amdgcn_ds_permute(byte, word))
+#define __hip_ds_permutef(byte, x) __int_as_float(__hip_ds_permute(byte, __float_as_int(x)))
+#define __hip_ds_bpermute(byte, word) unsigned(__builtin_amdgcn_ds_bpermute(byte, word))
+#define __hip_ds_bpermutef(byte, x) __int_as_float(__hip_ds_bpermute(byte, __float_as_int(x)))
+#endif
