@@ -51,9 +51,9 @@ def compute(steps):
     return lambda: arithmetic[(blocks,)](x, out, steps, BLOCK)
 
 
-def verdicts():
+def verdicts(kernels=((compute, 400), (compute, 2000), (stream, 8000), (stream, 64_000))):
     clock = GpuClock(0)
-    for make, size in [(compute, 400), (compute, 2000), (stream, 64_000), (stream, 8000)]:
+    for make, size in kernels:
         (timing,) = time_together([make(size)], clock, rounds=10)
         for label, other in [("itself", size), ("3% more", size * 103 // 100)]:
             found = [compare(make(size), make(other), clock, Counts()) for _ in range(COMPARISONS)]

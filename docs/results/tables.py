@@ -48,10 +48,11 @@ def with_counters(result: dict) -> dict:
     operator, card = load_operator(result["operator"]), result["device"]
     chip = chip_model(card["product"], card["arch"]) or DEFAULT_CHIP
     for case in result["cases"]:
-        if case["counted_on"] or not any(row["idea"] and row["time_us"] for row in case["rows"]):
+        timed = [row["name"] for row in case["rows"] if row["idea"] and row["time_us"]]
+        if case["counted_on"] or not timed:
             continue
         small = small_case(operator, Case((), case["dtype"], tuple(case["options"].items())))
-        steps = ladder_steps(operator, small, chip, apart=False)
+        steps = ladder_steps(operator, timed, small, chip, apart=False)
         case["counted_on"] = f"sim:{chip} at {' x '.join(map(str, small.shape))}"
         for row in case["rows"]:
             if it := steps.get(row["name"]):

@@ -135,6 +135,7 @@ def test_every_simulated_line_says_so(bench):
         (["add", "--json", "-", "--lines"], "both want standard output"),
         (["add", "--only", "cuda"], "no row matches 'cuda'"),
         (["add", "--baseline", "wide"], "could be hip/03_wide_accesses or triton/"),
+        (["attention", "--shape", "1,3,8,32,2,8"], "PyTorch's attention refuses"),
         (["add", "--repeat", "0"], "--repeat"),
         (["add", "--budget", "nan"], "not a positive number"),
     ],

@@ -9,9 +9,12 @@ import pytest
 
 from lanewise.bench import processes
 from lanewise.bench.counters import COUNTERS, explain
+from lanewise.bench.forecast import probe_case, too_slow
 from lanewise.bench.request import Request
 from lanewise.measure.peaks import data_sheet
 from lanewise.measure.statistics import paired, summarize
+from lanewise.measure.timer import Counts
+from lanewise.operators.spec import Case, load_operator
 from lanewise.report.bench import charts, lines, text
 from lanewise.report.bench.document import to_json, to_record
 from lanewise.report.bench.page import page_html
@@ -83,6 +86,14 @@ def test_the_page_draws_each_point_and_keeps_names_as_text():
     for chart in (roofline, *charts.sweeps(result)):
         for mark in (mark for series in chart.series for mark in series.marks):
             assert 0 < chart.x(mark.x) < charts.WIDTH and 0 < chart.y(mark.y) < charts.HEIGHT
+
+
+def test_only_a_case_that_could_be_too_slow_is_probed_and_its_heads_are_left_alone():
+    attention, case = load_operator("attention"), Case((1, 16, 16384, 128), "bfloat16")
+    assert probe_case(attention, case, 2800, Counts()).shape == (1, 16, 4096, 128)
+    assert probe_case(attention, case, 2800, Counts(budget_us=3e6)) is None
+    assert too_slow(1.9e6, Counts()) is None
+    assert "about 31 s" in too_slow(3.1e7, Counts())
 
 
 def test_a_step_is_told_by_the_counter_that_its_comment_names_if_that_improved():

@@ -35,10 +35,6 @@ class Contender:
     obstacle: Callable[[Case], str | None] = lambda _case: None
     own_memory: torch.device | None = None
 
-    @property
-    def is_rung(self) -> bool:
-        return self.row.kind in ("hip", "triton")
-
 
 def contenders(problem: Problem, request: Request, place: Place) -> list[Contender]:
     """Beside candidates the ladder is left out, unless `--only` or `--baseline` asks for a rung."""
@@ -50,7 +46,7 @@ def contenders(problem: Problem, request: Request, place: Place) -> list[Contend
     baseline = baseline_among(names, request)
 
     def is_wanted(it: Contender) -> bool:
-        return it.row.name in only if only else not (request.candidates and it.is_rung)
+        return it.row.name in only if only else not (request.candidates and it.row.is_rung)
 
     return [
         it

@@ -69,11 +69,13 @@ def small_case(operator: Operator, case: Case) -> Case:
     return replace(case, shape=operator.simulated_cases[0].shape)
 
 
-def ladder_steps(operator: Operator, case: Case, chip: str, apart: bool) -> dict[str, Step]:
-    """By rung. `apart` counts in another process, which a real GPU's Triton then never meets."""
+def ladder_steps(
+    operator: Operator, rungs: Sequence[str], case: Case, chip: str, apart: bool
+) -> dict[str, Step]:
+    """Between those rungs. `apart` counts in another process, away from a real GPU's Triton."""
     if not all(importlib.util.find_spec(name) for name in ("ziglang", "llvmlite", "numba")):
         return {}
-    count = functools.partial(_count_ladder, operator.name, case, chip)
+    count = functools.partial(_count_ladder, operator.name, rungs, case, chip)
 
     def build(folder: Path) -> None:
         counts = in_fresh_process(count) if apart else count()
@@ -84,7 +86,7 @@ def ladder_steps(operator: Operator, case: Case, chip: str, apart: bool) -> dict
     ]
     counts = {}
     with contextlib.suppress(LanewiseError, OSError, ValueError):
-        folder = cached("counters", digest(operator.name, case, chip, code), build)
+        folder = cached("counters", digest(operator.name, rungs, case, chip, code), build)
         counts = json.loads((folder / "counts.json").read_text())
     steps, previous = {}, dict[str, Counted]()
     for rung in (it for it in ladder(operator) if it.name in counts):
@@ -115,7 +117,9 @@ def _to_watch(rung: Rung) -> str:
     return opening.partition("Watch:")[2]
 
 
-def _count_ladder(name: str, case: Case, chip: str, _tell: object = None) -> dict[str, Counted]:
+def _count_ladder(
+    name: str, rungs: Sequence[str], case: Case, chip: str, _tell: object = None
+) -> dict[str, Counted]:
     """Triton's rungs are counted on the chip that stands in for this one, if it is NVIDIA's."""
     from lanewise.bench.contenders import from_rung
     from lanewise.judging.places import SimulatedPlace
@@ -130,7 +134,7 @@ def _count_ladder(name: str, case: Case, chip: str, _tell: object = None) -> dic
     counts = {}
     for rung in ladder(operator):
         contender = from_rung(rung, places[rung.language])
-        if not contender.obstacle(case):
+        if rung.name in rungs and not contender.obstacle(case):
             with contextlib.suppress(LanewiseError):
                 counts[rung.name] = _count(contender.prepare(trial))
     return counts

@@ -11,6 +11,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from lanewise.bench.contenders import bound
+from lanewise.bench.forecast import too_slow
 from lanewise.judging.entrants import enter
 from lanewise.judging.problems import host_memory_bytes
 from lanewise.judging.python_files import headline
@@ -25,7 +26,7 @@ PROBE_SIDE = 256
 COPIES_IN_MEMORY = 8
 
 
-def cpu_row(trial: Trial, counts: Counts, longest_us: float) -> Row:
+def cpu_row(trial: Trial, counts: Counts) -> Row:
     row = Row(f"torch CPU, {torch.get_num_threads()} threads", "cpu", "torch")
     if trial.bytes_moved * COPIES_IN_MEMORY > host_memory_bytes():
         return replace(row, reason="the host has too little memory")
@@ -33,8 +34,8 @@ def cpu_row(trial: Trial, counts: Counts, longest_us: float) -> Row:
         expected_us = trial.bytes_moved / BYTES_PER_US
         if trial.flops and trial.flops > 8 * trial.bytes_moved:
             expected_us += trial.flops / _flops_per_us(trial.case.dtype)
-        if expected_us > longest_us:
-            return replace(row, reason=too_slow(expected_us))
+        if why := too_slow(expected_us, counts):
+            return replace(row, reason=why)
         entrant = enter(_on_cpu, trial, CPU)
         (outcome,) = measure([entrant], _CpuClock(), counts)
     except Exception as error:  # the CPU lacks some operators and types, and may lack the memory
@@ -51,10 +52,6 @@ class _CpuClock(HostClock):
     def read(self, works: Sequence[Work]) -> list[Reading]:
         with _disable_current_modes():
             return super().read(works)
-
-
-def too_slow(expected_us: float) -> str:
-    return f"one run would take about {expected_us / 1e6:.2g} s; raise --budget to wait for it"
 
 
 def _on_cpu(trial: Trial) -> Work:

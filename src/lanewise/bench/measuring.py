@@ -50,8 +50,7 @@ def _measure(request: Request, tell: Callable[[News], object]) -> None:
     tell(conditions)
     for case in cases:
         result = bench.run(case, tell)
-        has_ladder = sum(row.idea is not None and row.timing is not None for row in result.rows) > 1
-        if problem.operator and request.counters and has_ladder:
+        if problem.operator and request.counters:
             tell("counting on the simulator")
             result = _with_steps(result, problem.operator, case, place)
         tell(result)
@@ -74,10 +73,13 @@ def _plain_warnings() -> Iterator[None]:
 
 
 def _with_steps(result: CaseResult, operator: Operator, case: Case, place: Place) -> CaseResult:
+    rungs = [row.name for row in result.rows if row.is_rung and row.timing]
+    if len(rungs) < 2:
+        return result
     on_gpu = place.gpu is not None
     counted = small_case(operator, case) if on_gpu else case
     chip = chip_of(place.device).model or DEFAULT_CHIP
-    steps = ladder_steps(operator, counted, chip, apart=on_gpu)
+    steps = ladder_steps(operator, rungs, counted, chip, apart=on_gpu)
     rows = tuple(replace(row, step=steps.get(row.name)) for row in result.rows)
     where = f"sim:{chip} at {' x '.join(map(str, counted.shape))}"
     return replace(result, rows=rows, counted_on=where) if steps else result

@@ -10,7 +10,8 @@ from dataclasses import replace
 import torch
 
 from lanewise.bench.contenders import Contender, baseline_among, contenders
-from lanewise.bench.cpu import cpu_row, too_slow
+from lanewise.bench.cpu import cpu_row
+from lanewise.bench.forecast import probe_case, too_slow
 from lanewise.bench.request import Request
 from lanewise.devices.gpu import fault
 from lanewise.judging.candidates import CandidateError
@@ -22,7 +23,7 @@ from lanewise.judging.solve import WrongTypeError
 from lanewise.judging.trials import Trial, tensors_in
 from lanewise.measure.clocks import HostClock, WaitsForGpuError
 from lanewise.measure.copies import HostCopies
-from lanewise.measure.timer import Clock, Counts, Entrant, compare, measure
+from lanewise.measure.timer import Clock, Counts, Entrant, Outcome, compare, measure
 from lanewise.measure.tracing import TraceClock
 from lanewise.operators.spec import Case
 from lanewise.results.bench import CaseResult, Row
@@ -32,11 +33,8 @@ from lanewise.results.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from lanewise.results.peaks import Peaks
+from lanewise.results.peaks import Limit, Peaks
 
-BUDGETS_A_RUN = 10  # what would take longer for a single run is left out
-NAIVE_SLOWDOWN = 10_000  # no rung is further than this from the limit
-PROBE_SHARE, SMALLEST_PROBED_SIZE = 1 / 32, 512
 PREDICTION = Counts(warmup=0, repeat=1)  # it does not vary
 
 
@@ -48,7 +46,6 @@ class Bench:
         self._contenders = contenders(problem, request, place)
         self._baseline = baseline_among([it.row.name for it in self._contenders], request)
         self._counts = PREDICTION if place.gpu is None else request.counts
-        self._longest_us = BUDGETS_A_RUN * request.counts.budget_us
 
     def run(self, case: Case, progress: Callable[[str], object]) -> CaseResult:
         try:
@@ -65,7 +62,8 @@ class Bench:
     def _run(self, case: Case, progress: Callable[[str], object]) -> CaseResult:
         progress("drawing inputs")
         trial, edges = self._draw(case), [self._draw(it) for it in self._problem.edges(case)]
-        probe = self._probe_for(trial)
+        limit = self._peaks.limit(trial.bytes_moved, trial.flops, trial.case.dtype)
+        probe = self._probe_for(trial, limit)
         is_copied = self._request.scope == "end-to-end"
         copies = HostCopies(tensors_in(trial.inputs), tensors_in) if is_copied else None
 
@@ -78,9 +76,8 @@ class Bench:
             entrants |= {name: entrant} if entrant else {}
 
         progress("timing")
-        clock = self._clock_for(
-            [it for name, it in entrants.items() if rows[name].kind == "candidate"]
-        )
+        candidates = [it for name, it in entrants.items() if rows[name].kind == "candidate"]
+        clock = self._clock_for(candidates)
         try:
             baseline = self._time(rows, entrants, clock)
         except WaitsForGpuError:  # all are timed again: two clocks would not compare
@@ -89,7 +86,6 @@ class Bench:
         entrants.clear()
 
         progress("timing the CPU")
-        has_cpu = self._request.cpu
         return CaseResult(
             trial.case.shape,
             trial.case.dtype,
@@ -98,10 +94,10 @@ class Bench:
             trial.flops,
             clock.method,
             fits_in_cache=trial.bytes_moved <= self._place.cache_bytes,
-            limit=self._peaks.limit(trial.bytes_moved, trial.flops, trial.case.dtype),
+            limit=limit,
             rows=tuple(rows.values()),
             baseline=baseline,
-            cpu=cpu_row(trial, self._request.counts, self._longest_us) if has_cpu else None,
+            cpu=cpu_row(trial, self._request.counts) if self._request.cpu else None,
         )
 
     def _draw(self, case: Case) -> Trial:
@@ -123,7 +119,7 @@ class Bench:
         # Peers skip the edges, where torch.compile would spend seconds on each. A candidate is
         # free to serve only the sizes that it is timed on.
         trials = [*edges] if row.kind not in ("peer", "candidate") else []
-        trials += [probe] if probe and contender.is_rung else []
+        trials += [probe] if probe and row.is_rung else []
         try:
             for each in (*trials, trial):
                 around = copies if each is trial else None
@@ -131,8 +127,8 @@ class Bench:
                 if mistake := entrant.first_fault:
                     shapes = " and ".join(str(list(it.shape)) for it in tensors_in(each.inputs))
                     return wrong(reason=f"on {shapes}, {mistake}"), None
-                if each is probe and (slow_us := self._too_slow(entrant, probe, trial)):
-                    return replace(row, reason=too_slow(slow_us)), None
+                if each is probe and (why := self._too_slow(entrant, probe, trial)):
+                    return replace(row, reason=why), None
         except (KernelError, CandidateError) as error:
             return wrong(reason=str(error)), None
         except torch.AcceleratorError as error:
@@ -145,7 +141,7 @@ class Bench:
             raise
         except Exception as error:
             if row.kind in ("hip", "op"):
-                raise
+                return wrong(reason=headline(error)), None
             # Triton and torch.compile fail in ways of their own, such as for want of a C compiler.
             return replace(row, reason=headline(error)), None
         return replace(row, correct=True), entrant
@@ -153,26 +149,20 @@ class Bench:
     def _time(self, rows: dict[str, Row], entrants: dict[str, Entrant], clock: Clock) -> str | None:
         """Fills in the rows, and returns the name of the one that others were compared with."""
         outcomes = measure(list(entrants.values()), clock, self._counts)
-        times_us = {}
-        for name, it in zip(entrants, outcomes, strict=True):
-            if it.fault:
-                reason = f"it was right at first, but after the timing {it.fault}"
-                rows[name] = replace(rows[name], correct=False, failed=it.failed, reason=reason)
-            elif it.timing and not it.timing.median_us:
-                rows[name] = replace(rows[name], reason="it launched nothing to predict a time for")
-            elif it.timing:
-                rows[name], times_us[name] = (
-                    replace(rows[name], timing=it.timing),
-                    it.timing.median_us,
-                )
+        for name, outcome in zip(entrants, outcomes, strict=True):
+            rows[name] = _with_outcome(rows[name], outcome)
+        times_us = {name: row.timing.median_us for name, row in rows.items() if row.timing}
         peers = [name for name in times_us if rows[name].kind == "peer"]
         baseline = self._baseline or min(peers, key=times_us.__getitem__, default=None)
         if baseline not in times_us or self._place.gpu is None:
             return None
-        for name in times_us.keys() - {baseline}:
-            if self._baseline or rows[name].kind in ("op", "candidate"):
+        for name in times_us:
+            if name != baseline and (self._baseline or rows[name].kind in ("op", "candidate")):
                 versus = compare(entrants[baseline], entrants[name], clock, self._counts)
-                rows[name] = replace(rows[name], versus=versus)
+                if mistake := entrants[name].latest_fault():
+                    rows[name] = _with_outcome(rows[name], Outcome(fault=mistake, failed="after"))
+                else:
+                    rows[name] = replace(rows[name], versus=versus)
         return baseline
 
     def _clock_for(self, candidates: Sequence[Entrant]) -> Clock:
@@ -189,27 +179,23 @@ class Bench:
         assert self._place.gpu is not None
         return TraceClock(self._place.gpu, cold=self._request.cold)
 
-    def _probe_for(self, trial: Trial) -> Trial | None:
-        """A smaller case, from which to foresee a naive rung's time before it is launched."""
-        operator, case = self._problem.operator, trial.case
-        if (
-            not operator
-            or self._place.gpu is None
-            or not any(it.is_rung for it in self._contenders)
-        ):
+    def _probe_for(self, trial: Trial, limit: Limit | None) -> Trial | None:
+        operator, has_rungs = self._problem.operator, any(it.row.is_rung for it in self._contenders)
+        if not operator or not has_rungs or self._place.gpu is None:
             return None
-        limit = self._peaks.limit(trial.bytes_moved, trial.flops, case.dtype)
-        if not trial.flops or (limit and limit.time_us * NAIVE_SLOWDOWN < self._longest_us):
-            return None
-        shape = case.shape
-        while (largest := max(shape)) >= 2 * SMALLEST_PROBED_SIZE:
-            shape = tuple(size // 2 if size == largest else size for size in shape)
-            if operator.flops(shape, **case.keywords) <= 2 * PROBE_SHARE * trial.flops:
-                return self._draw(replace(case, shape=shape))
-        return None
+        case = probe_case(operator, trial.case, limit and limit.time_us, self._counts)
+        return self._draw(case) if case else None
 
-    def _too_slow(self, work: Entrant, probe: Trial, trial: Trial) -> float | None:
+    def _too_slow(self, work: Entrant, probe: Trial, trial: Trial) -> str | None:
         assert probe.flops and trial.flops
         (reading,) = HostClock(self._place.gpu, cold=False).read([work])
-        expected_us = reading.time_us * trial.flops / probe.flops
-        return expected_us if expected_us > self._longest_us else None
+        return too_slow(reading.time_us * trial.flops / probe.flops, self._counts)
+
+
+def _with_outcome(row: Row, outcome: Outcome) -> Row:
+    if outcome.fault:
+        reason = f"it was right at first, but after the timing {outcome.fault}"
+        return replace(row, correct=False, failed="after", reason=reason, timing=None)
+    if outcome.timing and not outcome.timing.median_us:
+        return replace(row, reason="it launched nothing to predict a time for")
+    return replace(row, timing=outcome.timing)

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from lanewise.judging.python_files import headline
 from lanewise.judging.trials import Trial, draw_trial
 from lanewise.operators.spec import FOLDER, Case, Operator, Peer, load_operator, operator_names
 from lanewise.results.errors import InputError, OutOfMemoryError
@@ -72,7 +73,12 @@ class BuiltIn(Problem):
                 f"this machine has too little memory for {case} and its float64 reference",
                 fix="choose a smaller --shape",
             )
-        return draw_trial(self.operator, case, memory, seed)
+        try:
+            return draw_trial(self.operator, case, memory, seed)
+        except (torch.OutOfMemoryError, torch.AcceleratorError):
+            raise
+        except (RuntimeError, TypeError) as error:
+            raise InputError(f"PyTorch's {self.name} refuses {case}: {headline(error)}") from error
 
 
 def load_problem(word: str) -> Problem:

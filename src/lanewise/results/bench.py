@@ -41,6 +41,10 @@ class Row:
     versus: Comparison | None = None
     step: Step | None = None
 
+    @property
+    def is_rung(self) -> bool:
+        return self.kind in ("hip", "triton")
+
 
 @dataclass(frozen=True)
 class CaseResult:
