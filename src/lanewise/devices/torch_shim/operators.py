@@ -22,7 +22,7 @@ from lanewise.targets import Target
 __tracebackhide__ = True  # from pytest
 
 # On a GPU too, these take some of their tensors from the host.
-_MAY_MIX = ("copy_", "_foreach_", "_fused_", "_ctc_loss", "_pack_padded", "is_same_size")
+_MAY_MIX = ("copy_", "_foreach_", "_fused_", "_ctc_loss", "_pack_padded", "is_same_size", "set_")
 _INDEXED = frozenset("index index_put index_put_ _index_put_impl_ _unsafe_index".split())
 # They do not read their first argument.
 _OVERWRITING = frozenset("copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_".split())
@@ -167,10 +167,9 @@ class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
         elif any(storage_of(it) is None or it.is_meta for it in inputs):
             return func(*args, **kwargs)
         else:
-            key = (
-                DispatchKey.CUDA if on_device and _has_python_gpu_kernel(func) else DispatchKey.CPU
-            )
-            kernel = functools.partial(func.redispatch, DispatchKeySet(key))
+            as_gpu = on_device and _has_python_gpu_kernel(func)
+            keys = DispatchKeySet(DispatchKey.CUDA if as_gpu else DispatchKey.CPU)
+            kernel = functools.partial(func.redispatch, keys)
         with self.in_this_thread():
             result = kernel(*args, **kwargs)
         for tensor in tensors_in(result):
@@ -191,17 +190,15 @@ def _common_side(facts: _Facts, inputs: list[Tensor], mutated: list[Tensor]) -> 
         it for it, side in zip(inputs, found, strict=True) if side in (Side.HOST, Side.PINNED)
     ]
     if Side.DEVICE not in found:
-        return (
-            Side.HOST
-            if any(it.dim() for it in on_host) or 0 < len(on_host) == len(inputs)
-            else Side.UNDECIDED
-        )
+        # A number that Python passed arrives as a host tensor too, and decides nothing.
+        is_decided = any(it.dim() for it in on_host) or 0 < len(on_host) == len(inputs)
+        return Side.HOST if is_decided else Side.UNDECIDED
     if facts.name in _INDEXED:
         if found[0] is Side.HOST:
             raise RuntimeError(
                 "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
             )
-    elif not facts.name.startswith(_MAY_MIX) and facts.name != "set_":
+    elif not facts.name.startswith(_MAY_MIX):
         for tensor in on_host:
             if (tensor.dim() and tensor.numel()) or any(tensor is it for it in mutated):
                 raise RuntimeError(
