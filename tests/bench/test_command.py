@@ -135,7 +135,6 @@ def test_every_simulated_line_says_so(bench):
         (["add", "--json", "-", "--lines"], "both want standard output"),
         (["add", "--only", "cuda"], "no row matches 'cuda'"),
         (["add", "--baseline", "wide"], "could be hip/03_wide_accesses or triton/"),
-        (["attention", "--shape", "1,3,8,32,2,8"], "PyTorch's attention refuses"),
         (["add", "--repeat", "0"], "--repeat"),
         (["add", "--budget", "nan"], "not a positive number"),
     ],
@@ -147,12 +146,16 @@ def test_unusable_input(bench, words, message):
 
 
 @pytest.mark.parametrize(
-    ("words", "message"),
-    [(["--shape", "2^40"], "smaller --shape"), (["--scope", "host"], "needs a GPU")],
+    ("words", "wanted", "message"),
+    [
+        (["add", "--shape", "2^40"], 3, "smaller --shape"),
+        (["add", "--scope", "host"], 3, "needs a GPU"),
+        (["attention", "--shape", "1,3,8,32,2,8"], 2, "PyTorch's attention refuses"),
+    ],
 )
-def test_what_this_machine_cannot_do(bench, words, message):
-    status, _, err = bench("add", *words)
-    assert (status, message in err) == (3, True)
+def test_a_case_that_cannot_be_run(bench, words, wanted, message):
+    status, _, err = bench(*words)
+    assert (status, message in err) == (wanted, True)
 
 
 def test_without_torch_one_line_says_what_to_install(bench, monkeypatch):

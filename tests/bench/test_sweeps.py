@@ -21,6 +21,7 @@ def test_shapes_and_types_multiply():
 def test_ranges_double_and_advance_together():
     matmul = load_operator("matmul")
     assert parse_shapes("[3..13, 2^3..32, 7]", matmul) == [(3, 8, 7), (6, 16, 7), (12, 32, 7)]
+    assert parse_shapes("2^14x2^14x2^14", matmul) == [(16384,) * 3]
 
 
 def test_settings_are_sizes_or_options():

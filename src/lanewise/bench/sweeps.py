@@ -32,7 +32,7 @@ def cases_of(problem: Problem, sweep: Sweep, simulated: bool, seed: int = 0) -> 
         drawn = operator.sample(sweep.sample, seed)
         if sweep.sample and not drawn:
             raise InputError(f"{problem.name} has no shapes to sample", fix="give it --shape")
-        cases = [*(replace(cases[0], shape=shape) for shape in shapes), *drawn]
+        cases = [*(Case(shape, cases[0].dtype) for shape in shapes), *drawn]
     dtypes = [parse_dtype(word, problem) for text in sweep.dtypes for word in text.split(",")]
     settings = dict(parse_setting(text, problem) for text in sweep.settings)
     count = len(cases) * max(1, len(dtypes)) * math.prod(map(len, settings.values()))
@@ -66,7 +66,7 @@ def parse_shapes(text: str, operator: Operator) -> list[Shape]:
         raise InputError(f"the ranges in --shape {text} advance together, but differ in length")
     shapes = list(zip(*(it * (steps // len(it)) for it in sizes), strict=True))
     for shape in shapes:
-        _check_size(shape, f"--shape {text}")
+        _check_size(shape, operator, f"--shape {text}")
     return shapes
 
 
@@ -140,14 +140,15 @@ def _with(case: Case, chosen: Mapping[str, Any], problem: Problem) -> Case:
     shape = tuple(
         chosen.get(name, size) for name, size in itertools.zip_longest(dimensions, case.shape)
     )
-    _check_size(shape, "the shape that --set gives")
+    if problem.operator:
+        _check_size(shape, problem.operator, "the shape that --set gives")
     options = case.keywords | {name: it for name, it in chosen.items() if name not in dimensions}
     return replace(case, shape=shape, options=tuple(options.items()))
 
 
-def _check_size(shape: Shape, what: str) -> None:
-    if min(shape, default=1) < 1 or math.prod(shape) > MAX_ELEMENTS:
-        raise InputError(f"{what} must have from 1 to 2^40 elements")
+def _check_size(shape: Shape, operator: Operator, what: str) -> None:
+    if min(shape) < 1 or max(map(math.prod, operator.input_shapes(shape))) > MAX_ELEMENTS:
+        raise InputError(f"with {what}, each input must have from 1 to 2^40 elements")
 
 
 def _built_in(problem: Problem) -> Operator:
