@@ -3,7 +3,8 @@
     python benchmarks/operators.py softmax rms_norm [--sample 20] [--seed 0] [--json FOLDER]
 
 It gives the speed as a multiple of the best peer's with cold caches, the largest error against
-float64 as a multiple of that peer's and in last places, and the host's time for a call.
+float64 as a multiple of that peer's and in last places, and the host's time for a call beside
+the first peer's.
 """
 
 import argparse
@@ -89,6 +90,7 @@ def measure(operator, case, clock, rounds):
         "error_vs_peer": round(errors["lw.ops"] / errors[best], 2) if errors.get(best) else None,
         "error_last_places": round(errors["lw.ops"] / last_place, 2),
         "host_us": round(host_us(works["lw.ops"]), 1),
+        "first_peer_host_us": best and round(host_us(list(works.values())[1]), 1),
     }
 
 
@@ -97,7 +99,8 @@ def line(row):
     return (
         f"{row['case']:<44} {row['speed'] or 0:5.3f}x {row['gbs']:5} GB/s {row['tflops']:5} TFLOPS"
         f"  error {row['error_vs_peer']}x, {row['error_last_places']} ulp  host {row['host_us']} us"
-        f"  [{times}]" + (f"  WRONG: {row['fault']}" if row["fault"] else "")
+        f" against {row['first_peer_host_us']}  [{times}]"
+        + (f"  WRONG: {row['fault']}" if row["fault"] else "")
     )
 
 
@@ -155,7 +158,8 @@ def main():
                 print(line(rows[group][-1]), flush=True)
             print(f"{operator.name}, {group}: {summary(rows[group])}\n", flush=True)
         if arguments.json:
-            text = json.dumps({**result, "seed": arguments.seed, **rows}, indent=1)
+            text = json.dumps({**result, "seed": arguments.seed, **rows})
+            text = text.replace(' {"case"', '\n {"case"').replace('[{"case"', '[\n {"case"')
             (arguments.json / f"{operator.name}-peers.json").write_text(text + "\n")
 
 

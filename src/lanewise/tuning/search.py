@@ -19,7 +19,7 @@ from lanewise.results.errors import CompileError, KernelError, UnsupportedError
 from lanewise.results.tuning import TunedCase, VariantResult
 
 COUNTS = Counts(warmup=1, repeat=15)
-MIN_GAIN = 1.01  # less than this is noise, and the default stays
+MIN_GAIN, MIN_GAIN_US = 0.01, 0.1  # less than these is noise, and the default stays
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class Tuner:
         except torch.OutOfMemoryError:
             return TunedCase(str(case), skipped="too little memory for it and its float64 answer")
         times_us = {
-            at: it.time_us * (MIN_GAIN if at else 1) for at, it in enumerate(results) if it.time_us
+            at: it.time_us + (max(it.time_us * MIN_GAIN, MIN_GAIN_US) if at else 0)
+            for at, it in enumerate(results)
+            if it.time_us
         }
         if not times_us:
             return TunedCase(str(case), results)

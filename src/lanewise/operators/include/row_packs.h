@@ -3,19 +3,7 @@
 
 #include "packs.h"
 
-// The pack that begins at any element, cut from the two aligned packs that it straddles.
-template <class T> __device__ inline PackBits load_astride(const T* first) {
-  const unsigned bytes = reinterpret_cast<size_t>(first) % 16;
-  const T* aligned = first - bytes / sizeof(T);
-  const PackBits low = load(aligned), high = load(aligned + Pack<T>::SIZE);
-  // Registers cannot be indexed, so the words move down by two, by one, and by a half.
-  unsigned a = low.x, b = low.y, c = low.z, d = low.w, e = high.x, f = high.y;
-  if (bytes & 8) a = c, b = d, c = e, d = f, e = high.z, f = high.w;
-  if (bytes & 4) a = b, b = c, c = d, d = e, e = f;
-  const unsigned shift = sizeof(T) == 2 ? bytes % 4 * 8 : 0;
-  return {__funnelshift_r(a, b, shift), __funnelshift_r(b, c, shift), __funnelshift_r(c, d, shift),
-          __funnelshift_r(d, e, shift)};
-}
+__device__ inline unsigned bytes_off(const void* at) { return reinterpret_cast<size_t>(at) % 16; }
 
 template <class T> __device__ inline PackBits bits_of(const Pack<T>& pack) {
   PackBits bits;
@@ -29,6 +17,32 @@ template <class T> __device__ inline PackBits pack_of(float value) {
   for (int i = 0; i < Pack<T>::SIZE; ++i) pack.at[i] = narrow<T>(value);
   return bits_of(pack);
 }
+
+// A pack on its way from memory. One that is ASTRIDE may begin at any element, and is cut from the
+// two aligned packs that it straddles. Cutting waits for them, so it is left until they are needed.
+template <class T, bool ASTRIDE> struct Fetch {
+  PackBits low, high;
+
+  __device__ void start(const T* first, bool is_there, float otherwise) {
+    low = high = pack_of<T>(otherwise);
+    if (!is_there) return;
+    const T* aligned = ASTRIDE ? first - bytes_off(first) / sizeof(T) : first;
+    low = load(aligned);
+    if (ASTRIDE) high = load(aligned + Pack<T>::SIZE);
+  }
+
+  // `like` lies as the pack's first element does.
+  __device__ PackBits cut(const T* like) const {
+    if (!ASTRIDE) return low;
+    // Registers cannot be indexed, so the words move down by two, by one, and by a half.
+    const unsigned bytes = bytes_off(like), shift = sizeof(T) == 2 ? bytes % 4 * 8 : 0;
+    unsigned a = low.x, b = low.y, c = low.z, d = low.w, e = high.x, f = high.y;
+    if (bytes & 8) a = c, b = d, c = e, d = f, e = high.z, f = high.w;
+    if (bytes & 4) a = b, b = c, c = d, d = e, e = f;
+    return {__funnelshift_r(a, b, shift), __funnelshift_r(b, c, shift),
+            __funnelshift_r(c, d, shift), __funnelshift_r(d, e, shift)};
+  }
+};
 
 template <class T> __device__ inline float element(PackBits bits, int i) {
   return widen(unpack<T>(bits).at[i]);

@@ -31,5 +31,5 @@ __device__ inline void finish_part(const T* x, const T* weight, T* out,
   const unsigned block = gridDim.x - 1 - blockIdx.x;  // what was read last is still in the cache
   const auto whole = gather<Operator, 1024>(summaries + (block - block % parts), parts);
   each_share<Share>(x, weight, out, rows, block, parts,
-                    [&](const Share& share) { share.finish(whole, rows); });
+                    [&](Share share) { share.finish(whole, rows); });
 }

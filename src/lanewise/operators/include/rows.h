@@ -37,25 +37,26 @@ template <class Operator, class T, int GROUP, int PACKS, int LOOSE, bool SHIFTED
       : weight(weight), out(all_out + row * rows.columns), member(member) {
     columns = row < rows.count ? rows.columns : 0;
     x += rows.starts.offset(row);
-    if (LOOSE) head = (16 - reinterpret_cast<size_t>(out) % 16) % 16 / sizeof(T) + MARGIN;
+    if (LOOSE) head = (16 - bytes_off(out)) % 16 / sizeof(T) + MARGIN;
     if (columns > head + MARGIN) packed = (columns - head - MARGIN) & -SIZE;
     first = ((member - lane()) * PACKS + lane()) * SIZE;
     ahead = packed <= first ? 0 : packed - first < PACKS * STEP ? packed - first : PACKS * STEP;
     first += head;
 
+    Fetch<T, SHIFTED> fetches[PACKS];
 #pragma unroll
-    for (int k = 0; k < PACKS; ++k) {
-      const T* at = x + first + k * STEP;
-      packs[k] = pack_of<T>(Operator::padding());
-      if (has_pack(k)) packs[k] = SHIFTED ? load_astride(at) : load(at);
-    }
+    for (int k = 0; k < PACKS; ++k)
+      fetches[k].start(x + first + k * STEP, has_pack(k), Operator::padding());
 #pragma unroll
     for (int k = 0; k < LOOSE; ++k) {
       const Index column = loose_column(k);
-      loose[k] = column < columns ? widen(x[column]) : Operator::padding();
-      loose_weights[k] = has_weights() && column < columns ? widen(weight[column]) : 1;
+      loose[k] = narrow<T>(Operator::padding()), loose_weights[k] = narrow<T>(1);
+      if (column < columns) loose[k] = x[column];
+      if (column < columns && has_weights()) loose_weights[k] = weight[column];
     }
-    if (WEIGHS_EARLY) load_weights(0, weights);
+    if (WEIGHS_EARLY) fetch_weights(0);
+#pragma unroll
+    for (int k = 0; k < PACKS; ++k) packs[k] = fetches[k].cut(x + first);
   }
 
   template <class VisitPack, class Visit>
@@ -63,7 +64,7 @@ template <class Operator, class T, int GROUP, int PACKS, int LOOSE, bool SHIFTED
 #pragma unroll
     for (int k = 0; k < PACKS; ++k) visit_pack(packs[k]);
 #pragma unroll
-    for (int k = 0; k < LOOSE; ++k) visit_loose(loose[k]);
+    for (int k = 0; k < LOOSE; ++k) visit_loose(widen(loose[k]));
   }
 
   template <class Visit> __device__ void each(Visit visit) const {
@@ -75,17 +76,15 @@ template <class Operator, class T, int GROUP, int PACKS, int LOOSE, bool SHIFTED
   }
 
   template <int RANK>
-  __device__ void finish(typename Operator::Summary whole, const Rows<RANK>& rows) const {
+  __device__ void finish(typename Operator::Summary whole, const Rows<RANK>& rows) {
     const float scale = Operator::scale(whole, rows);
     // The compiler would keep the floats of the first pass, in twice the registers that the packs
     // take. A zero that it cannot see through makes it unpack them again.
     const unsigned zero = sizeof(T) == 2 && Operator::WEIGHTED ? rows.columns >> 62 : 0;
-    PackBits late_weights[BATCH];
 #pragma unroll
     for (int k = 0; k < PACKS; ++k) {
-      if (!WEIGHS_EARLY && k % BATCH == 0) load_weights(k, late_weights);
-      const PackBits by = WEIGHS_EARLY ? weights[k % BATCH] : late_weights[k % BATCH];
-      const PackBits held = packs[k];
+      if (!WEIGHS_EARLY && k % BATCH == 0) fetch_weights(k);
+      const PackBits by = weights[k % BATCH].cut(weight + first), held = packs[k];
       const PackBits bits = {held.x ^ zero, held.y ^ zero, held.z ^ zero, held.w ^ zero};
       Pack<T> results;
 #pragma unroll
@@ -97,7 +96,7 @@ template <class Operator, class T, int GROUP, int PACKS, int LOOSE, bool SHIFTED
     }
 #pragma unroll
     for (int k = 0; k < LOOSE; ++k) {
-      const float result = Operator::term(loose[k], whole) * scale * loose_weights[k];
+      const float result = Operator::term(widen(loose[k]), whole) * scale * widen(loose_weights[k]);
       if (loose_column(k) < columns) out[loose_column(k)] = narrow<T>(result);
     }
   }
@@ -108,10 +107,11 @@ template <class Operator, class T, int GROUP, int PACKS, int LOOSE, bool SHIFTED
   static constexpr int MARGIN = LOOSE && (SHIFTED || Operator::WEIGHTED) ? SIZE : 0;
   // A few weights travel with the row, and cost no wait. More would cost too many registers.
   static constexpr bool WEIGHS_EARLY = PACKS <= 2;
-  static constexpr int BATCH = PACKS < 4 ? PACKS : 4;
+  static constexpr int BATCH = WEIGHS_EARLY ? PACKS : LOOSE || PACKS > 4 ? 2 : 4;
 
-  PackBits packs[PACKS], weights[BATCH];
-  float loose[LOOSE ? LOOSE : 1], loose_weights[LOOSE ? LOOSE : 1];
+  PackBits packs[PACKS];
+  Fetch<T, (LOOSE > 0)> weights[BATCH];
+  T loose[LOOSE ? LOOSE : 1], loose_weights[LOOSE ? LOOSE : 1];
   const T* weight;
   T* out;
   Index member, columns;
@@ -128,14 +128,10 @@ template <class Operator, class T, int GROUP, int PACKS, int LOOSE, bool SHIFTED
     return nth < head ? nth : nth + packed;
   }
 
-  __device__ void load_weights(int from, PackBits (&into)[BATCH]) const {
+  __device__ void fetch_weights(int from) {
 #pragma unroll
-    for (int k = 0; k < BATCH; ++k) {
-      into[k] = pack_of<T>(1);
-      if (!has_weights() || !has_pack(from + k)) continue;
-      const T* at = weight + first + (from + k) * STEP;
-      into[k] = LOOSE ? load_astride(at) : load(at);
-    }
+    for (int k = from; k < from + BATCH; ++k)
+      weights[k - from].start(weight + first + k * STEP, has_weights() && has_pack(k), 1);
   }
 };
 

@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(THREADS)
     in_block(const T* x, const T* weight, T* out, Rows<RANK> rows) {
   using Held = Share<RmsNorm, T, SHARE...>;
   const Index row = Index(blockIdx.x) * blockDim.y + threadIdx.y;
-  const Held share(x, weight, out, rows, row, threadIdx.x);
+  Held share(x, weight, out, rows, row, threadIdx.x);
   const auto own = RmsNorm::summarize(share);
   share.finish(across_team<RmsNorm, Held::LANES>(own), rows);
 }

@@ -13,7 +13,7 @@ __global__ void __cluster_dims__(BLOCKS) __launch_bounds__(THREADS)
   __shared__ Mailbox<RmsNorm, BLOCKS> mailbox;
   mailbox.open();
   const unsigned row = blockIdx.x / BLOCKS, member = blockIdx.x % BLOCKS * blockDim.x + threadIdx.x;
-  const Share<RmsNorm, T, SHARE...> share(x, weight, out, rows, row, member);
+  Share<RmsNorm, T, SHARE...> share(x, weight, out, rows, row, member);
   const auto own = RmsNorm::summarize(share);
   share.finish(mailbox.across_cluster(own), rows);
 }

@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(THREADS)
     in_block(const T* x, const T* weight, T* out, Rows<RANK> rows) {
   using Held = Share<Softmax<T>, T, SHARE...>;
   const Index row = Index(blockIdx.x) * blockDim.y + threadIdx.y;
-  const Held share(x, weight, out, rows, row, threadIdx.x);
+  Held share(x, weight, out, rows, row, threadIdx.x);
   const auto own = Softmax<T>::summarize(share);
   share.finish(across_team<Softmax<T>, Held::LANES>(own), rows);
 }

@@ -13,7 +13,7 @@ __global__ void __cluster_dims__(BLOCKS) __launch_bounds__(THREADS)
   __shared__ Mailbox<Softmax<T>, BLOCKS> mailbox;
   mailbox.open();
   const unsigned row = blockIdx.x / BLOCKS, member = blockIdx.x % BLOCKS * blockDim.x + threadIdx.x;
-  const Share<Softmax<T>, T, SHARE...> share(x, weight, out, rows, row, member);
+  Share<Softmax<T>, T, SHARE...> share(x, weight, out, rows, row, member);
   const auto own = Softmax<T>::summarize(share);
   share.finish(mailbox.across_cluster(own), rows);
 }
