@@ -10,11 +10,17 @@ from typing import Any, ClassVar
 
 from cuda.bindings import driver as cu
 
-from lanewise.devices.driver import Card, DriverError, Function
+from lanewise.devices.driver import Card, DriverError, Function, HopperShape
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.kernels import LaunchShape
 
 _ALREADY_CURRENT = nullcontext()
+
+
+class _LaunchAttribute(ctypes.Structure):
+    """CUlaunchAttribute."""
+
+    _fields_: ClassVar = [("id", ctypes.c_uint64), ("value", ctypes.c_uint * 16)]
 
 
 class _LaunchConfig(ctypes.Structure):
@@ -23,9 +29,25 @@ class _LaunchConfig(ctypes.Structure):
     _fields_: ClassVar = [
         ("sizes", ctypes.c_uint * 7),
         ("hStream", ctypes.c_void_p),
-        ("attrs", ctypes.c_void_p),
+        ("attrs", ctypes.POINTER(_LaunchAttribute)),
         ("numAttrs", ctypes.c_uint),
     ]
+
+
+def _config(shape: LaunchShape, stream: int) -> _LaunchConfig:
+    names = cu.CUlaunchAttributeID
+    wanted: list[tuple[int, tuple[int, ...]]] = []
+    if isinstance(shape, HopperShape) and shape.cluster != (1, 1, 1):
+        wanted.append((names.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, shape.cluster))
+    if isinstance(shape, HopperShape) and shape.starts_early:
+        wanted.append((names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
+    sizes = *shape.grid, *shape.block, shape.dynamic_lds_bytes
+    return _LaunchConfig(sizes, stream, (_LaunchAttribute * len(wanted))(*wanted), len(wanted))
+
+
+def _check(name: str, status: int) -> None:
+    if status:
+        raise DriverError(name, status, cu.CUresult(status).name)
 
 
 def _call(name: str, *arguments: object) -> Any:
@@ -93,18 +115,25 @@ class CudaDriver:
             _call("cuFuncSetAttribute", function.handle, which, size_bytes)
 
     def launch(self, function: Function, shape: LaunchShape, pointers: int, stream: int) -> None:
+        if isinstance(shape, HopperShape):
+            return _check("cuLaunchKernelEx", self.repeater(0, function, shape, pointers, stream)())
         (status,) = cu.cuLaunchKernel(
             function.handle, *shape.grid, *shape.block, shape.dynamic_lds_bytes, stream, pointers, 0
         )
-        if status:
-            raise DriverError("cuLaunchKernel", int(status), status.name)
+        _check("cuLaunchKernel", int(status))
+
+    def resident_clusters(self, function: Function, shape: HopperShape) -> int:
+        count, handle = ctypes.c_int(), ctypes.c_void_p(int(function.handle))
+        ask = self._library.cuOccupancyMaxActiveClusters
+        _check(ask.__name__, ask(ctypes.byref(count), handle, ctypes.byref(_config(shape, 0))))
+        return count.value
 
     def repeater(
         self, index: int, function: Function, shape: LaunchShape, pointers: int, stream: int
     ) -> Callable[[], int]:
         # The bindings would convert all the arguments again each time. The current context needs
         # no check, because the driver refuses a function that belongs to another.
-        config = _LaunchConfig((*shape.grid, *shape.block, shape.dynamic_lds_bytes), stream)
+        config = _config(shape, stream)
         handle, arguments = ctypes.c_void_p(int(function.handle)), ctypes.c_void_p(pointers)
         launch = self._library.cuLaunchKernelEx
         return functools.partial(launch, ctypes.byref(config), handle, arguments, None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from lanewise.results.errors import UnsupportedError
-from lanewise.results.kernels import LaunchShape
+from lanewise.results.kernels import Dim3, LaunchShape
 
 # Both vendors give these numbers to these errors.
 OUT_OF_MEMORY = 2
@@ -40,6 +40,17 @@ class Function:
     handle: Any
     max_threads: int
     static_lds_bytes: int
+
+
+@dataclass(frozen=True)
+class HopperShape(LaunchShape):
+    """A launch that only NVIDIA's chips from Hopper on can make.
+
+    One that `starts_early` may begin before the kernel ahead of it ends, and must wait for it.
+    """
+
+    cluster: Dim3 = (1, 1, 1)
+    starts_early: bool = False
 
 
 class Driver(Protocol):

@@ -12,7 +12,15 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lanewise.devices.driver import FAULTS, OUT_OF_MEMORY, Card, Driver, DriverError, Function
+from lanewise.devices.driver import (
+    FAULTS,
+    OUT_OF_MEMORY,
+    Card,
+    Driver,
+    DriverError,
+    Function,
+    HopperShape,
+)
 from lanewise.devices.interface import Buffer
 from lanewise.results.errors import KernelError, LanewiseError, OutOfMemoryError
 from lanewise.results.findings import Finding
@@ -126,6 +134,17 @@ class GpuKernel:
                 )
 
         return launch
+
+    def resident_clusters(self, shape: HopperShape) -> int:
+        """How many run at once. A cluster must lie within one of the chip's unequal parts."""
+        from lanewise.devices.cuda import CudaDriver
+
+        driver = self._device.driver
+        assert isinstance(driver, CudaDriver)
+        with driver.using(self._device.index):
+            function = self._device.function(self._code, self.signature.symbol)
+            driver.allow_dynamic_lds(function, shape.dynamic_lds_bytes)
+            return driver.resident_clusters(function, shape)
 
     def _send(self, shape: LaunchShape, values: Sequence[int | bytes], stream: int) -> None:
         driver = self._device.driver

@@ -14,10 +14,11 @@ from lanewise.devices.interface import Device
 BOX_WIDTH = 64
 BOX_ROW_BYTES = 128
 MAX_STRIDE = 1 << 39  # in elements
+NO_MAP = bytes(128)
 
 _RANK = 4
 _ELEMENT_BYTES = 2
-_MAP_BYTES, _MAP_ALIGNMENT = 128, 64
+_MAP_BYTES, _MAP_ALIGNMENT = len(NO_MAP), 64
 _UINT16, _NOT_INTERLEAVED, _SWIZZLE_128_BYTES, _FILL_WITH_ZEROS = 1, 0, 3, 0
 _FETCH_256_BYTES = 3
 _KEPT_ADDRESSES = 256  # a model's layers share their shapes, and so their plans
@@ -28,12 +29,15 @@ def boxes_across(width: int) -> int:
 
 
 def tensor_map(
-    device: Device, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]
+    device: Device,
+    sizes: Sequence[int],
+    strides: Sequence[int],
+    box: Sequence[int],
 ) -> Callable[[int], bytes]:
     """From a tensor's address to the kernel's argument. Its elements have 16 bits.
 
-    `sizes` starts with the dimension of stride 1, in which a box is BOX_WIDTH wide. `strides` and
-    `box` describe the others. Whatever is not given has a size of 1.
+    `sizes` and `box` start with the dimension of stride 1, which `strides` leaves out. Whatever is
+    not given has a size of 1. A box's rows take BOX_ROW_BYTES of LDS even if they are narrower.
     """
     assert isinstance(device, GpuDevice)
     memory = ctypes.create_string_buffer(_MAP_BYTES + _MAP_ALIGNMENT)
@@ -43,7 +47,7 @@ def tensor_map(
     layout = (
         (ctypes.c_uint64 * _RANK)(*_padded(sizes)),
         (ctypes.c_uint64 * _RANK)(*(stride * _ELEMENT_BYTES for stride in strides)),
-        (ctypes.c_uint32 * _RANK)(*_padded([BOX_WIDTH, *box])),
+        (ctypes.c_uint32 * _RANK)(*_padded(box)),
         (ctypes.c_uint32 * _RANK)(*_padded([])),
         *(_NOT_INTERLEAVED, _SWIZZLE_128_BYTES, _FETCH_256_BYTES, _FILL_WITH_ZEROS),
     )

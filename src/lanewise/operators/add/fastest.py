@@ -1,4 +1,4 @@
-"""`lw.ops.add`: the top rung where packs fit, and a kernel that follows strides elsewhere."""
+"""`lw.ops.add`: the top rungs where packs fit, and a kernel that follows strides elsewhere."""
 
 from __future__ import annotations
 
@@ -19,8 +19,11 @@ from lanewise.operators.operands import Layout, device_of, empty_like, read, req
 from lanewise.operators.plans import Plans
 from lanewise.operators.walks import walk_together
 
-PACKED = HipFile(Path(__file__).parent / "hip" / "04_streaming.hip")
+SHORT = HipFile(Path(__file__).parent / "hip" / "04_streaming.hip")
+LONG = HipFile(Path(__file__).parent / "hip" / "05_fewer_in_flight.hip")
 STRIDED = HipFile(Path(__file__).parent / "strided.hip")
+
+MAX_SHORT_BYTES = 24 << 20  # of one input: where SHORT stops streaming its loads
 
 _plans = Plans()
 
@@ -56,7 +59,9 @@ def _plan(device: Device, a: Layout, b: Layout, out: Layout) -> Launch:
     n = math.prod(a.shape)
     _, a_walk, b_walk = walk_together(a.shape, out.strides, a.strides, b.strides)
     if a_walk.is_dense and b_walk.is_dense and a.is_aligned and b.is_aligned and out.is_aligned:
-        return plan_rung(PACKED, device, a)
+        return plan_rung(
+            SHORT if n * ELEMENT_BYTES[a.dtype] <= MAX_SHORT_BYTES else LONG, device, a
+        )
     out_extent = Extent(n * ELEMENT_BYTES[a.dtype], writable=True)
     return prepare(
         STRIDED.kernels(device, a.dtype, a_walk.rank)["add"],

@@ -40,17 +40,10 @@ template <int BLOCK_KEYS> __device__ Tile tile_of(unsigned index, const Sizes& s
   return {int(head / sizes.heads), int(head % sizes.heads), query, split, end - 1, end - first};
 }
 
-template <int WIDTH, int ROWS> struct Boxes {
-  static constexpr int COUNT = boxes_across(WIDTH);
-  char at[COUNT][ROWS][BOX_ROW_BYTES];
-
-  __device__ void load(const TensorMap& map, Barrier& full, int rows, int row, int head, int batch,
-                       unsigned long long policy) {
-    full.arrive_expecting(COUNT * rows * BOX_ROW_BYTES);
-#pragma unroll
-    for (int box = 0; box < COUNT; ++box)
-      map.load(at[box], full, {box * BOX_WIDTH, row, head, batch}, policy);
-  }
+// The copy engine is slow to make up zeros. So the last box of a row of K or V has a map of its
+// own, which is no wider than what is left of the head.
+struct Maps {
+  TensorMap whole, last;
 };
 
 template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS> struct Shared {
@@ -61,20 +54,26 @@ template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS> struct Shared {
   Tile tile;  // comes and goes with q. One of no blocks ends the work
 };
 
-// `next_tile` is 0 between launches: it is raised once for each tile, and wraps round at the last.
+// Tiles of unequal length are handed out by `next_tile`, which is null for the others. It is 0
+// between launches: it is raised once for each tile, and wraps round at the last.
 template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS>
 __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const TensorMap& q,
-                        const TensorMap& k, const TensorMap& v, unsigned* next_tile,
+                        const Maps& k, const Maps& v, unsigned* next_tile,
                         const Sizes& sizes) {
   const unsigned tiles = sizes.strands * sizes.strand_tiles;
   const auto policy = eviction_policy(sizes.strand_tiles == 1 && sizes.tile_heads == sizes.group);
-  Cursor<SLOTS> at;
-  Cursor<1> q_at;
-  const auto load = [&](const TensorMap& map, int3 block) {
+  Cursor at, q_at;
+  const auto load = [&](const Maps& maps, int3 block) {
+    Barrier& full = lds.ring.full[at.slot];
     lds.ring.wait_empty(at);
-    lds.slots[at.slot].load(map, lds.ring.full[at.slot], BLOCK_KEYS, block.x, block.y, block.z,
-                            policy);
-    at.advance();
+    full.arrive_expecting(BLOCK_KEYS * sizes.head_size * 2);
+#pragma unroll
+    for (int box = 0; box < boxes_across(WIDTH); ++box) {
+      const TensorMap& map = box + 1 < boxes_across(WIDTH) ? maps.whole : maps.last;
+      map.load(lds.slots[at.slot].at[box], full, {box * BOX_WIDTH, block.x, block.y, block.z},
+               policy);
+    }
+    at.advance(SLOTS);
   };
 
   int3 before = {-1};
@@ -86,13 +85,13 @@ __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const Tenso
       load(k, block);
       if (done == 0) {
         lds.q_ring.wait_empty(q_at);
-        q_at.advance();
+        q_at.advance(1);
         lds.tile = tile;
-        lds.q.load(q, lds.q_ring.full[0], sizes.tile_heads * sizes.tile_queries, tile.query,
-                   tile.head, tile.batch, eviction_policy(sizes.splits == 1));
+        lds.q.load(q, lds.q_ring.full[0], sizes.tile_heads * sizes.tile_queries,
+                   {tile.query, tile.head, tile.batch}, eviction_policy(sizes.splits == 1));
       }
       if (done == tile.blocks - 1)
-        index = tiles > gridDim.x ? gridDim.x + atomicInc(next_tile, tiles - 1) : tiles;
+        index = gridDim.x + (next_tile ? atomicInc(next_tile, tiles - 1) : index);
       if (before.x >= 0) load(v, before);
       before = block;
     }
@@ -111,7 +110,7 @@ struct Rows {
   __device__ Rows(const Tile& tile, const Sizes& sizes) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const unsigned row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + 8 * half;
+      const unsigned row = row_of(half);
       const int head = sizes.tile_heads == 1 ? 0 : row / sizes.tile_queries;
       const int within = row - head * sizes.tile_queries, query = tile.query + within;
       last_key[half] = min(sizes.kv_length - 1, query + sizes.reach);
@@ -132,8 +131,7 @@ template <int WIDTH> struct Partial {
 template <class T, int SUMS>
 __device__ void finish(float (&sums)[SUMS], const RunningSoftmax& softmax, const int (&rows)[2],
                        T* out, const Sizes& sizes) {
-  const float inverse[] = {softmax.inverse_total(0), softmax.inverse_total(1)};
-  scale_rows(sums, inverse);
+  scale_rows(sums, {softmax.inverse_total(0), softmax.inverse_total(1)});
   const auto row = [&](int at) { return at < 0 ? nullptr : out + Index(at) * sizes.head_size; };
   store_rows<T>(sums, {row(rows[0]), row(rows[1])}, sizes.head_size);
 }
@@ -153,18 +151,19 @@ __device__ void finish(float (&sums)[SUMS], const RunningSoftmax& softmax, const
   }
 }
 
-template <class T, bool Q_IN_REGISTERS, bool TAKES_TURNS, int WIDTH, int ROWS, int BLOCK_KEYS,
-          int SLOTS, class Output>
+template <class T, bool Q_IN_REGISTERS, int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS,
+          class Output>
 __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out, int warp,
                         const Sizes& sizes) {
   constexpr int GROUPS = ROWS / WGMMA_M;
+  constexpr bool TAKES_TURNS = GROUPS > 2;
   const int group = warp / 4, lane = threadIdx.x % 32;
   float scores[BLOCK_KEYS / 2], sums[WIDTH / 2];
   unsigned weights[BLOCK_KEYS / 4], q[WIDTH / 4];
-  Cursor<SLOTS> at;
-  Cursor<1> q_at;
+  Cursor at, q_at;
 
-  // The groups start their products in turn, so that one's softmax meets another's products.
+  // Three groups start their products in turn, so that one's softmax meets another's products.
+  // Two fall into that rhythm by themselves.
   const auto wait_turn = [&] {
     if constexpr (TAKES_TURNS) named_sync(1 + group, 2 * GROUP_THREADS);
   };
@@ -177,7 +176,7 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
   const auto take_slot = [&](int zero = 0) {
     const int slot = at.slot;
     lds.ring.wait_full({slot, at.parity + zero});
-    at.advance();
+    at.advance(SLOTS);
     return slot;
   };
   const auto start_scores = [&](int slot) {
@@ -193,16 +192,15 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
     wgmma_start<T, BLOCK_KEYS / WGMMA_K>(sums, weights, values, adds);
   };
 
-  int key, blocks_left;
+  int key, blocks_left, left_after_q = 0;
   const auto take_tile = [&] {
     lds.q_ring.wait_full(q_at);
-    q_at.advance();
+    q_at.advance(1);
     const Tile tile = lds.tile;
     key = tile.last_block * BLOCK_KEYS, blocks_left = __shfl_sync(~0u, tile.blocks, 0);
     if constexpr (Q_IN_REGISTERS) {
       load_fragments(q, lds.q.at, 16 * warp);
-      __syncwarp();
-      release(lds.q_ring.empty[0]);
+      left_after_q = blocks_left - 1;  // only a product that used them proves that they were read
     }
     return Rows(tile, sizes);
   };
@@ -210,7 +208,7 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
   RunningSoftmax softmax(sizes.scale_log2);
   const auto take_scores = [&](int slot) {
     release(lds.ring.empty[slot]);
-    if (--blocks_left == 0 && !Q_IN_REGISTERS) release(lds.q_ring.empty[0]);
+    if (--blocks_left == left_after_q) release(lds.q_ring.empty[0]);
     mask_scores(scores, {rows.last_key[0] - key, rows.last_key[1] - key});
     key -= BLOCK_KEYS;
   };
@@ -260,37 +258,48 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
   }
 }
 
-// WIDTH is the head size, rounded up to 16. With IS_SPLIT, `out` holds `Partial` rows.
+// WIDTH is the head size, rounded up to 16. RESIDENT blocks share a multiprocessor. With IS_SPLIT,
+// `out` holds `Partial` rows.
 template <class T, int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS, bool Q_IN_REGISTERS,
-          bool TAKES_TURNS, bool IS_SPLIT>
-__global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
-    attention(const __grid_constant__ TensorMap q, const __grid_constant__ TensorMap k,
-              const __grid_constant__ TensorMap v, void* out, unsigned* next_tile,
+          int RESIDENT, bool IS_SPLIT>
+__global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, RESIDENT)
+    attention(const __grid_constant__ TensorMap q, const __grid_constant__ Maps k,
+              const __grid_constant__ Maps v, void* out, unsigned* next_tile,
               const __grid_constant__ Sizes sizes) {
   constexpr int WARPS = ROWS / 16;
   extern __shared__ __align__(1024) char bytes[];
   auto& lds = *reinterpret_cast<Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>*>(bytes);
   if (threadIdx.x == 0) lds.ring.init(WARPS), lds.q_ring.init(WARPS), publish_barriers();
-  if (threadIdx.x == 32) q.prefetch(), k.prefetch(), v.prefetch();
+  if (threadIdx.x == 32) q.prefetch(), k.last.prefetch(), v.last.prefetch();
+  if (threadIdx.x == 64 && WIDTH > BOX_WIDTH) k.whole.prefetch(), v.whole.prefetch();
+  if (sizes.head_size < WIDTH) {  // wgmma reads one pack more than the copy engine writes
+    for (int row = threadIdx.x; row < SLOTS * BLOCK_KEYS; row += blockDim.x) {
+      char* box = lds.slots[row / BLOCK_KEYS].at[boxes_across(WIDTH) - 1][0];
+      *reinterpret_cast<uint4*>(box + swizzled_offset(row % BLOCK_KEYS, (WIDTH / 8 - 1) % 8)) = {};
+    }
+    publish_lds();
+  }
   __syncthreads();
 
   if (const int warp = warp_in_block(); warp >= WARPS) {
-    if constexpr (WARPS > 4) shrink_registers<WARPS == 8 ? 40 : 32>();
-    if (threadIdx.x == 32 * WARPS) produce(lds, q, k, v, next_tile, sizes);
+    shrink_registers<WARPS, RESIDENT>();
+    if (warp == WARPS && is_elected()) produce(lds, q, k, v, next_tile, sizes);
   } else {
-    if constexpr (WARPS > 4) grow_registers<WARPS == 8 ? 232 : 160>();
+    grow_registers<WARPS, RESIDENT>();
+    if constexpr (IS_SPLIT) asm volatile("griddepcontrol.launch_dependents;");
     if constexpr (IS_SPLIT)
-      consume<T, Q_IN_REGISTERS, TAKES_TURNS>(lds, static_cast<Partial<WIDTH>*>(out), warp, sizes);
+      consume<T, Q_IN_REGISTERS>(lds, static_cast<Partial<WIDTH>*>(out), warp, sizes);
     else
-      consume<T, Q_IN_REGISTERS, TAKES_TURNS>(lds, static_cast<T*>(out), warp, sizes);
+      consume<T, Q_IN_REGISTERS>(lds, static_cast<T*>(out), warp, sizes);
   }
 }
 
-// A block for each row, and a thread for each column.
+// A block for each row, and a thread for each column. It may start before `attention` has ended.
 template <class T, int WIDTH>
 __global__ void combine(const Partial<WIDTH>* partials, T* out,
                         const __grid_constant__ Sizes sizes) {
   partials += Index(blockIdx.x) * sizes.splits;
+  asm volatile("griddepcontrol.wait;" ::: "memory");
   float top = LOWEST_SCORE, total = 0.0f, sum = 0.0f;
 #pragma unroll 16
   for (int split = 0; split < sizes.splits; ++split) {

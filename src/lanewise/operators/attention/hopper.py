@@ -7,16 +7,23 @@ import struct
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
+from lanewise.devices.driver import HopperShape
 from lanewise.devices.interface import Device
+from lanewise.operators.attention.hopper_tilings import Tiling, offered, pack
 from lanewise.operators.attention.problem import Problem, Strides
-from lanewise.operators.chips import Chip, chip_of
+from lanewise.operators.chips import chip_of
 from lanewise.operators.hip import HipFile, Launch, prepare
 from lanewise.operators.operands import workspace
 from lanewise.operators.scratch import stream_scratch
 from lanewise.operators.tables import choose
-from lanewise.operators.tensor_maps import BOX_ROW_BYTES, MAX_STRIDE, boxes_across, tensor_map
+from lanewise.operators.tensor_maps import (
+    BOX_ROW_BYTES,
+    BOX_WIDTH,
+    MAX_STRIDE,
+    boxes_across,
+    tensor_map,
+)
 from lanewise.results.kernels import LaunchShape
 
 KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
@@ -24,16 +31,8 @@ KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
 MAX_COUNT = 1 << 29  # of rows and of keys, which the kernel counts in 32 bits
 MIN_SCALE, MAX_SCALE = 1e-20, 1e20  # the maximum is taken before the scores are scaled
 MAX_SLOTS = 8
-MAX_SPLITS = 64
 BARRIER_BYTES = 256
-
-
-class Tiling(NamedTuple):
-    rows: int
-    block_keys: int
-    q_in_registers: bool = False
-    takes_turns: bool = True
-    splits: int = 1
+RESERVED_BYTES = 1024  # of LDS, by the driver, for each block
 
 
 def plan(device: Device, problem: Problem) -> Launch | None:
@@ -48,35 +47,23 @@ def plan(device: Device, problem: Problem) -> Launch | None:
     chip = chip_of(device)
     kind = f"hopper {problem.head_size}" + " causal" * problem.causal
     sizes = problem.batch * problem.kv_heads, problem.group, problem.q_length, problem.kv_length
-    return plan_tiling(device, problem, choose("attention", chip, kind, sizes, offered(problem, chip)))
+    return plan_tiling(
+        device, problem, choose("attention", chip, kind, sizes, offered(problem, chip))
+    )
 
 
-def offered(problem: Problem, chip: Chip) -> list[Tiling]:
-    return [Tiling(128, 128 if problem.head_size <= 128 else 80)]
-
-
-def packing(problem: Problem, rows: int) -> tuple[int, int]:
-    """The heads of a group, and the queries of each, that fill a tile's rows in the fewest tiles."""
-    ways = [
-        (heads, min(rows // heads, problem.q_length))
-        for heads in range(1, min(rows, problem.group) + 1)
-        if problem.group % heads == 0
-    ]
-    return min(ways, key=lambda way: problem.group // way[0] * -(-problem.q_length // way[1]))
-
-
-def plan_tiling(device: Device, problem: Problem, tiling: Tiling, section_bytes: int = 0) -> Launch:
+def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
     chip, gpu = chip_of(device), problem.gpu
     width = -(-problem.head_size // 16) * 16
     row_bytes = boxes_across(width) * BOX_ROW_BYTES
     fixed_bytes, slot_bytes = tiling.rows * row_bytes + BARRIER_BYTES, tiling.block_keys * row_bytes
-    slots = min(MAX_SLOTS, (chip.max_lds_bytes - fixed_bytes) // slot_bytes)
+    lds_bytes = (chip.max_lds_bytes + RESERVED_BYTES) // tiling.resident - RESERVED_BYTES
+    slots = min(MAX_SLOTS, (lds_bytes - fixed_bytes) // slot_bytes)
 
-    tile_heads, tile_queries = packing(problem, tiling.rows)
-    strands = problem.batch * problem.heads // tile_heads * tiling.splits
-    strand_tiles = -(-problem.q_length // tile_queries)
+    tile_heads, tile_queries, strands, strand_tiles = pack(problem, tiling.rows)
+    strands *= tiling.splits
     kv_head_bytes = 4 * problem.kv_length * problem.head_size
-    kv_heads_in_l2 = max(1, (section_bytes or chip.l2_bytes // 3) // kv_head_bytes)
+    kv_heads_in_l2 = max(1, chip.l2_bytes // 3 // kv_head_bytes)
     section = kv_heads_in_l2 * problem.group // tile_heads * tiling.splits
     section = -(-strands // -(-strands // section))
     sizes = struct.pack(
@@ -92,25 +79,36 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling, section_bytes:
         "attention",
         problem.dtype,
         *(width, tiling.rows, tiling.block_keys, slots),
-        *(tiling.q_in_registers, tiling.takes_turns and tiling.rows > 64, tiling.splits > 1),
+        *(tiling.q_in_registers, tiling.resident, tiling.splits > 1),
     )
     tiles = strands * strand_tiles
-    grid, block = (min(tiles, chip.multiprocessors), 1, 1), (2 * tiling.rows + 128, 1, 1)
+    grid = min(tiles, chip.multiprocessors * tiling.resident), 1, 1
+    block = 2 * tiling.rows + 128, 1, 1
     shape = LaunchShape(grid, block, fixed_bytes + slots * slot_bytes)
     attend = prepare(kernel, shape, gpu, (), [sizes])
-    q_map, k_map, v_map = tensor_maps(device, problem, tile_queries, tile_heads, tiling.block_keys)
-    on_gpu = sys.modules["torch"].empty(0, device=gpu) if tiles > grid[0] else None
+    q_map = _query_map(device, problem, tile_queries, tile_heads)
+    last_width = (problem.head_size - 1) % BOX_WIDTH + 1
+    k_whole, k_last, v_whole, v_last = (
+        _key_map(device, problem, strides, box_width, tiling.block_keys)
+        for strides in (problem.k, problem.v)
+        for box_width in (BOX_WIDTH, last_width)
+    )
+    is_uneven = problem.causal and strand_tiles > 1 and tiles > grid[0]
+    on_gpu = sys.modules["torch"].empty(0, device=gpu) if is_uneven else None
 
     def launch(q: int, k: int, v: int, out: int) -> None:
         counter = None if on_gpu is None else stream_scratch(on_gpu)
-        attend(q_map(q), k_map(k), v_map(v), out, 0 if counter is None else counter.data_ptr())
+        maps = q_map(q), k_whole(k) + k_last(k), v_whole(v) + v_last(v)
+        attend(*maps, out, 0 if counter is None else counter.data_ptr())
 
     if tiling.splits == 1:
         return launch
     rows = problem.batch * problem.heads * problem.q_length
     allocate = workspace(gpu, rows * tiling.splits * (width + 4) * 4)
-    shape = LaunchShape((rows, 1, 1), (problem.head_size, 1, 1))
-    combine = prepare(KERNEL.kernel(device, "combine", problem.dtype, width), shape, gpu, (), [sizes])
+    shape = HopperShape((rows, 1, 1), (problem.head_size, 1, 1), starts_early=True)
+    combine = prepare(
+        KERNEL.kernel(device, "combine", problem.dtype, width), shape, gpu, (), [sizes]
+    )
 
     def launch_split(q: int, k: int, v: int, out: int) -> None:
         partials = allocate()
@@ -120,15 +118,34 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling, section_bytes:
     return launch_split
 
 
-def tensor_maps(
-    device: Device, problem: Problem, tile_queries: int, tile_heads: int, block_keys: int
-) -> list[Callable[[int], bytes]]:
-    """Of q, k and v."""
+def _query_map(
+    device: Device, problem: Problem, queries: int, heads: int
+) -> Callable[[int], bytes]:
+    sizes = problem.head_size, problem.q_length, problem.heads, problem.batch
+    return tensor_map(device, sizes, problem.q[::-1], (BOX_WIDTH, queries, heads))
 
-    def of(strides: Strides, length: int, heads: int, *box: int) -> Callable[[int], bytes]:
-        sizes = problem.head_size, length, heads, problem.batch
-        return tensor_map(device, sizes, strides[::-1], box)
 
-    keys = problem.kv_length, problem.kv_heads, block_keys
-    queries = problem.q_length, problem.heads, tile_queries, tile_heads
-    return [of(problem.q, *queries), of(problem.k, *keys), of(problem.v, *keys)]
+def _key_map(
+    device: Device, problem: Problem, strides: Strides, width: int, keys: int
+) -> Callable[[int], bytes]:
+    sizes = problem.head_size, problem.kv_length, problem.kv_heads, problem.batch
+    return tensor_map(device, sizes, strides[::-1], (width, keys))
+
+
+def launch_rung(rung: HipFile, device: Device, problem: Problem) -> Launch:
+    """A rung has `attention<T, HEAD>(q, k, v, out, sizes)`, and the LDS of hip/boxes.h."""
+    head = boxes_across(problem.head_size) * BOX_WIDTH
+    queries, keys = 128, 128 if head <= 128 else 64
+    lds_bytes = (queries + 4 * keys) * head * 2 + BARRIER_BYTES
+    grid = -(-problem.q_length // queries), problem.heads, problem.batch
+    sizes = struct.pack(
+        "5if",
+        *(problem.group, problem.q_length, problem.kv_length, problem.head_size),
+        problem.kv_length - problem.q_length * problem.causal,
+        problem.scale * math.log2(math.e),
+    )
+    kernel = rung.kernel(device, "attention", problem.dtype, head)
+    launch = prepare(kernel, LaunchShape(grid, (384, 1, 1), lds_bytes), problem.gpu, (), [sizes])
+    q_map = _query_map(device, problem, queries, heads=1)
+    k_map, v_map = (_key_map(device, problem, it, BOX_WIDTH, keys) for it in (problem.k, problem.v))
+    return lambda q, k, v, out: launch(q_map(q), k_map(k), v_map(v), out)

@@ -2,22 +2,43 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Callable
 from pathlib import Path
 
+from lanewise.devices.driver import HopperShape
+from lanewise.devices.gpu import GpuKernel
 from lanewise.devices.interface import Device
 from lanewise.operators.chips import chip_of
 from lanewise.operators.hip import HipFile, Launch, prepare
-from lanewise.operators.matmul.hopper_tilings import BLOCK_K, Tiling, offered
+from lanewise.operators.matmul.hopper_tilings import (
+    BLOCK_K,
+    GATHERED,
+    MANY_TILES,
+    MAX_CLUSTER,
+    RING_BYTES,
+    WGMMA_M,
+    Tiling,
+    cut,
+    offered,
+)
 from lanewise.operators.matmul.problem import Matrix, Problem
+from lanewise.operators.padding import round_up
 from lanewise.operators.tables import choose
-from lanewise.operators.tensor_maps import MAX_STRIDE, tensor_map
+from lanewise.operators.tensor_maps import (
+    BOX_ROW_BYTES,
+    BOX_WIDTH,
+    MAX_STRIDE,
+    NO_MAP,
+    boxes_across,
+    tensor_map,
+)
 from lanewise.results.kernels import LaunchShape
 
 KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
-MAX_SIZE = 1 << 30  # the kernel counts lines and tiles in 32 bits
+MAX_SIZE = 2**31 - 2**12  # the kernel counts in 32 bits, up to the end of the last cluster
 
 
 def plan(device: Device, problem: Problem) -> Launch | None:
@@ -28,47 +49,108 @@ def plan(device: Device, problem: Problem) -> Launch | None:
         return None
     chip = chip_of(device)
     layouts = "nt"[not a.runs_along_k] + "nt"[b.runs_along_k]
-    tiling = choose("matmul", chip, f"hopper {layouts}", sizes, offered(problem, chip))
-    return plan_tiling(device, problem, tiling)
+    tilings = offered(problem, chip, resident_clusters(device))
+    return plan_tiling(device, problem, choose("matmul", chip, f"hopper {layouts}", sizes, tilings))
 
 
-def plan_tiling(device: Device, problem: Problem, tiling: Tiling, band: int = 0) -> Launch:
-    chip = chip_of(device)
-    (x, rows), (y, columns) = tiling.operands(problem)
-    down, across = tiling.tiles(problem)
-    tiles = problem.batch * down * across
-    clusters = tiles if tiling.splits > 1 else min(tiles, chip.multiprocessors // tiling.cluster)
+@functools.cache
+def resident_clusters(device: Device) -> tuple[int, ...]:
+    """By the size of a cluster, how many run at once if each block fills a multiprocessor."""
+    chip, kernel = chip_of(device), KERNEL.kernel(device, "occupant", "float16")
+    assert isinstance(kernel, GpuKernel)
+    clusters = [(size, 1, 1) for size in range(2, MAX_CLUSTER + 1)]
+    shapes = [HopperShape(it, (128, 1, 1), chip.max_lds_bytes, cluster=it) for it in clusters]
+    return 0, chip.multiprocessors, *map(kernel.resident_clusters, shapes)
+
+
+def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
+    work = cut(tiling, problem, chip_of(device), resident_clusters(device))
+    down, across, tiles, ending = map(int, (work.down, work.across, work.tiles, work.ending))
+    resident = int(work.resident)
     # The band that makes a square of the tiles that are at work together.
     aspect = tiling.columns * tiling.across / (tiling.rows * tiling.down)
-    band = band or max(1, round(math.sqrt(clusters * aspect)))
-    band = -(-down // max(1, round(down / band)))
+    band = -(-down // max(1, round(down / math.sqrt(resident * aspect))))
 
-    stages, lds_bytes = tiling.stages(problem, chip)
+    operands = (problem.a, problem.m), (problem.b, problem.n)
+    (x, rows), (y, columns) = operands[::-1] if tiling.swapped else operands
     kernel = KERNEL.kernel(
         device,
         "matmul",
         problem.dtype,
-        *(tiling.rows, tiling.columns, stages, tiling.down, tiling.across, tiling.splits),
-        *(tiling.swapped, x.runs_along_k, y.runs_along_k, problem.has_bias, problem.activation),
+        *(tiling.rows, tiling.columns, ending, tiling.swapped, x.runs_along_k, y.runs_along_k),
+        *(problem.has_bias, problem.activation),
     )
-    threads = 2 * tiling.rows + 128
-    shape = LaunchShape((clusters * tiling.cluster, 1, 1), (threads, 1, 1), lds_bytes)
-    steps, is_batched = -(-problem.k // BLOCK_K), (bool(x.batch_stride), bool(y.batch_stride))
-    sizes = struct.pack("9i", rows, columns, steps, down, across, tiles, band, *is_batched)
+    clusters = resident if ending == MANY_TILES else tiles
+    shape = HopperShape(
+        grid=(clusters * tiling.down, tiling.across, tiling.splits),
+        block=(2 * tiling.rows + 128, 1, 1),
+        dynamic_lds_bytes=int(work.lds_bytes),
+        cluster=(tiling.down, tiling.across, tiling.splits),
+    )
+    x_box, x_bytes = _boxes(x, rows, tiling.rows)
+    y_box, y_bytes = _boxes(y, columns, tiling.columns)
+    sizes = struct.pack(
+        "14i",
+        *(problem.m, problem.n, -(-problem.k // BLOCK_K), int(work.stages), tiling.down),
+        *(down, across, tiles, band, bool(x.batch_stride), bool(y.batch_stride)),
+        x_bytes + y_bytes,
+        max(0, round_up(rows, 8) - tiling.rows),
+        max(0, round_up(columns, 8) - tiling.columns),
+    )
     launch = prepare(kernel, shape, problem.gpu, (), [sizes])
-    x_map = operand_map(device, problem, x, rows, tiling.rows, tiling.across)
-    y_map = operand_map(device, problem, y, columns, tiling.columns, tiling.down)
+    x_map = operand_map(device, problem, x, rows, x_box)
+    y_map = operand_map(device, problem, y, columns, y_box)
+    out_map = (lambda _: NO_MAP) if ending == GATHERED else _output_map(device, problem, tiling)
     if tiling.swapped:
-        return lambda a, b, bias, out: launch(x_map(b), y_map(a), bias, out)
-    return lambda a, b, bias, out: launch(x_map(a), y_map(b), bias, out)
+        return lambda a, b, bias, out: launch(x_map(b), y_map(a), out_map(out), bias, out)
+    return lambda a, b, bias, out: launch(x_map(a), y_map(b), out_map(out), bias, out)
 
 
 def operand_map(
-    device: Device, problem: Problem, matrix: Matrix, lines: int, tile_lines: int, sharers: int
+    device: Device, problem: Problem, matrix: Matrix, lines: int, box_lines: int
 ) -> Callable[[int], bytes]:
-    """With the boxes that `Slab::load` asks for."""
-    batch = problem.batch if matrix.batch_stride else 1
+    """A box holds BLOCK_K values of k."""
+    order = 1 if matrix.runs_along_k else -1
+    sizes = *(problem.k, lines)[::order], problem.batch if matrix.batch_stride else 1
     strides = matrix.leading_stride, matrix.batch_stride
+    return tensor_map(device, sizes, strides, (BLOCK_K, box_lines)[::order])
+
+
+def _boxes(matrix: Matrix, lines: int, tile_lines: int) -> tuple[int, int]:
+    """The lines in each box of a `Slab`, and the bytes in them all."""
     if matrix.runs_along_k:
-        return tensor_map(device, (problem.k, lines, batch), strides, [tile_lines // sharers])
-    return tensor_map(device, (lines, problem.k, batch), strides, [BLOCK_K // sharers])
+        count = 2 if tile_lines > BOX_WIDTH else 1
+        box_lines = min(tile_lines // count, lines)
+    else:
+        count, box_lines = boxes_across(tile_lines), min(BOX_WIDTH, round_up(lines, 8))
+    return box_lines, count * box_lines * BOX_ROW_BYTES
+
+
+def _output_map(device: Device, problem: Problem, tiling: Tiling) -> Callable[[int], bytes]:
+    """A box is a piece of `Finished`."""
+    even_share = -(-tiling.columns // 16 // boxes_across(tiling.columns)) * 16
+    sizes, strides = (problem.n, problem.m, problem.batch), (problem.n, problem.m * problem.n)
+    return tensor_map(
+        device, sizes, strides, [BOX_WIDTH, even_share if tiling.swapped else WGMMA_M]
+    )
+
+
+def launch_rung(rung: HipFile, device: Device, problem: Problem) -> Launch:
+    """A rung has `matmul<T>(a, b, out, sizes)`. One that has a BAND walks over the tiles itself."""
+    constants = rung.constants
+    rows, columns = constants["BLOCK_M"], constants["BLOCK_N"]
+    grid = -(-problem.n // columns), -(-problem.m // rows), 1
+    if "BAND" in constants:
+        cluster = constants.get("CLUSTER", 1)
+        grid = chip_of(device).multiprocessors // cluster * cluster, 1, 1
+    lds_bytes = constants["STAGES"] * (rows + columns) * BOX_ROW_BYTES + RING_BYTES
+    launch = prepare(
+        rung.kernel(device, "matmul", problem.dtype),
+        LaunchShape(grid, (constants["THREADS"], 1, 1), lds_bytes),
+        problem.gpu,
+        (),
+        [struct.pack("3i", problem.m, problem.n, problem.k)],
+    )
+    a_map = operand_map(device, problem, problem.a, problem.m, rows)
+    b_map = operand_map(device, problem, problem.b, problem.n, BOX_WIDTH)
+    return lambda a, b, _, out: launch(a_map(a), b_map(b), out)

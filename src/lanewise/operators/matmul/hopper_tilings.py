@@ -1,91 +1,155 @@
-"""The ways in which hopper.cu can cut up a product, and which of them should be fastest."""
+"""The ways in which hopper.cu can cut up a product, and which of them should be fastest.
+
+There are thousands, so they are weighed all at once: a field may be a number or an array.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lanewise.operators.chips import Chip
-from lanewise.operators.matmul.problem import Matrix, Problem
-from lanewise.operators.tensor_maps import BOX_ROW_BYTES, BOX_WIDTH, boxes_across
+from lanewise.operators.estimates import near_the_best, slowest
+from lanewise.operators.matmul.problem import Problem
+from lanewise.operators.tensor_maps import BOX_ROW_BYTES, BOX_WIDTH
 
+# As in hopper.cu.
 BLOCK_K = 64
+WGMMA_M = 64
 MAX_STAGES = 12
-BARRIER_BYTES = 16  # of a stage
-OFFERED = 12
+RING_BYTES = 1024
+ONE_TILE, MANY_TILES, GATHERED = range(3)
 
-COLUMNS = (16, 32, 48, 64, 96, 128, 160, 192, 224, 256)
+MAX_CLUSTER = 8
+# What the registers hold, by the groups of 64 rows: of one tile, and of one beside the last.
+MAX_COLUMNS = np.array([[0, 0], [256, 256], [256, 256], [192, 160], [128, 96]])
 
 
 class Tiling(NamedTuple):
-    """As the kernel's template has them."""
+    """A block's tile, and the shape of a cluster."""
 
-    rows: int
-    columns: int
-    down: int = 1
-    across: int = 1
-    splits: int = 1
-    swapped: bool = False
-
-    @property
-    def cluster(self) -> int:
-        return self.down * self.across * self.splits
-
-    def operands(self, problem: Problem) -> tuple[tuple[Matrix, int], tuple[Matrix, int]]:
-        """x and y, each with its number of lines."""
-        a, b = (problem.a, problem.m), (problem.b, problem.n)
-        return (b, a) if self.swapped else (a, b)
-
-    def tiles(self, problem: Problem) -> tuple[int, int]:
-        """Those of whole clusters, down and across one matrix."""
-        (_, rows), (_, columns) = self.operands(problem)
-        return -(-rows // (self.rows * self.down)), -(-columns // (self.columns * self.across))
-
-    def loaded_columns(self, problem: Problem) -> int:
-        _, (y, _) = self.operands(problem)
-        return self.columns if y.runs_along_k else boxes_across(self.columns) * BOX_WIDTH
-
-    def stages(self, problem: Problem, chip: Chip) -> tuple[int, int]:
-        """As many as fit, and their bytes."""
-        stage_bytes = (self.rows + self.loaded_columns(problem)) * BOX_ROW_BYTES + BARRIER_BYTES
-        stages = min(MAX_STAGES, chip.max_lds_bytes // stage_bytes)
-        return stages, stages * stage_bytes
+    rows: Any
+    columns: Any
+    down: Any = 1
+    across: Any = 1
+    splits: Any = 1
+    swapped: Any = False
 
 
-def candidates(problem: Problem, chip: Chip) -> list[Tiling]:
-    found = []
-    for swapped in (False, True):
-        for rows in (64, 128):
-            for columns in COLUMNS:
-                plain = Tiling(rows, columns, swapped=swapped)
-                down, across = plain.tiles(problem)
-                found.append(plain)
-                found += [plain._replace(down=2)] * (down > 1)
-                found += [plain._replace(across=2)] * (across > 1)
-                is_one_wave = problem.batch * down * across <= chip.multiprocessors
-                found += [plain._replace(down=2, across=2)] * (min(down, across) > 1 and is_one_wave)
-                found += [
-                    plain._replace(splits=splits)
-                    for splits in (2, 4, 8)
-                    if 2 * splits * BLOCK_K <= problem.k
-                    and problem.batch * down * across * splits <= chip.multiprocessors
-                ]
-    return found
+class Work(NamedTuple):
+    """What a tiling makes of a problem. Tiles are those of whole clusters."""
+
+    down: Any
+    across: Any
+    tiles: Any
+    resident: Any
+    ending: Any
+    loaded_columns: Any
+    stages: Any
+    lds_bytes: Any
+    is_possible: Any
 
 
-def estimate_us(tiling: Tiling, problem: Problem, chip: Chip) -> float:
-    down, across = tiling.tiles(problem)
-    blocks = problem.batch * down * across * tiling.cluster
-    waves = -(-blocks // chip.multiprocessors)
-    steps = -(-problem.k // BLOCK_K) / tiling.splits
-    loaded = tiling.rows / tiling.across + tiling.loaded_columns(problem) / tiling.down
-    step = max(
-        tiling.rows * tiling.columns / 32, tiling.rows / 64 * (64 + tiling.columns), loaded * 3
+def cut(tiling: Tiling, problem: Problem, chip: Chip, resident_clusters: Sequence[int]) -> Work:
+    rows, columns, swapped = tiling.rows, tiling.columns, tiling.swapped
+    down = -(-np.where(swapped, problem.n, problem.m) // (rows * tiling.down))
+    across = -(-np.where(swapped, problem.m, problem.n) // (columns * tiling.across))
+    tiles = problem.batch * down * across
+    resident = np.take(resident_clusters, tiling.down * tiling.across * tiling.splits)
+    is_gathered = (tiling.splits > 1) | (problem.n % 8 != 0)
+    has_many = (tiles > resident) & np.logical_not(is_gathered)
+    ending = np.where(is_gathered, GATHERED, np.where(has_many, MANY_TILES, ONE_TILE))
+
+    y_runs_along_k = np.where(swapped, problem.a.runs_along_k, problem.b.runs_along_k)
+    loaded = np.where(y_runs_along_k, columns, -(-columns // BOX_WIDTH) * BOX_WIDTH)
+    stage_bytes = (rows + loaded) * BOX_ROW_BYTES
+    other_bytes = RING_BYTES + has_many * rows * BOX_ROW_BYTES
+    stages = np.minimum(MAX_STAGES, (chip.max_lds_bytes - other_bytes) // stage_bytes)
+
+    is_possible = (
+        (columns <= MAX_COLUMNS[rows // 64, has_many * 1])
+        & (resident > 0)
+        & (tiling.splits * BLOCK_K < problem.k + BLOCK_K)
+        & (is_gathered | swapped | (columns >= BOX_WIDTH))
+        & (stages * stage_bytes >= is_gathered * (rows + 4) * (columns + 8) * 4)
     )
-    busy = waves * (steps * (step + loaded / 4) + 500 + 1500 * (tiling.splits > 1)) / 1600
-    dram = problem.batch * (problem.m + problem.n) * problem.k * 2 / 2.8e6
-    return float((busy**4 + dram**4) ** 0.25 + 2)
+    lds_bytes = other_bytes + stages * stage_bytes
+    return Work(down, across, tiles, resident, ending, loaded, stages, lds_bytes, is_possible)
 
 
-def offered(problem: Problem, chip: Chip) -> list[Tiling]:
-    ranked = sorted(candidates(problem, chip), key=lambda it: estimate_us(it, problem, chip))
-    return ranked[:OFFERED]
+class Costs(NamedTuple):
+    """In microseconds, fitted to timings of 18 tilings each of 137 products on an H200."""
+
+    start: float = 5.39
+    product: float = 1.79e-5
+    lds_line: float = 5.46e-4
+    l2_line: float = 1.47e-5
+    port_line: float = 6.66e-4
+    dram_line: float = 3.03e-5
+    latency: float = 1.08
+    tile: float = 0.639
+    cluster: float = 0.1
+    sharer: float = 1.21e-3
+    gather: float = 0.8
+    gathered_sum: float = 1.32e-4
+    stored_sum: float = 3.95e-5
+    blend: float = 6.8
+    dram_blend: float = 1.86
+
+
+COSTS = Costs()
+
+
+def estimate_us(tiling: Tiling, work: Work, problem: Problem, costs: Costs = COSTS) -> Any:
+    """A line is the 128 bytes that a row of x or a column of y brings to one step."""
+    rows, columns, loaded = tiling.rows, tiling.columns, work.loaded_columns
+    cluster = tiling.down * tiling.across * tiling.splits
+    waves = -(-work.tiles // np.maximum(work.resident, 1))
+    blocks = work.tiles * cluster / waves
+    steps = -(-problem.k // (BLOCK_K * tiling.splits))
+    step = slowest(
+        costs.blend,
+        costs.product * rows * columns,
+        costs.lds_line * rows / 64 * (64 + columns),
+        costs.l2_line * blocks * (rows / tiling.across + loaded / tiling.down),
+        costs.port_line * (rows + loaded),
+        costs.latency / np.maximum(work.stages - 1, 0.1),
+    )
+    step += costs.sharer * (tiling.down + tiling.across - 2)
+    is_gathered = work.ending == GATHERED
+    each_tile = costs.tile + is_gathered * (costs.gather + costs.gathered_sum * rows * columns)
+    elements = problem.batch * ((problem.m + problem.n) * problem.k + problem.m * problem.n)
+    busy = slowest(
+        costs.dram_blend, waves * (steps * step + each_tile), costs.dram_line * elements / 64
+    )
+    return costs.start + busy + costs.cluster * np.log2(cluster) + costs.stored_sum * rows * columns
+
+
+def offered(problem: Problem, chip: Chip, resident_clusters: Sequence[int]) -> list[Tiling]:
+    tilings = every_tiling()
+    work = cut(tilings, problem, chip, resident_clusters)
+    times_us = np.where(work.is_possible, estimate_us(tilings, work, problem), np.inf)
+    return [Tiling(*(field[at].item() for field in tilings)) for at in near_the_best(times_us)]
+
+
+@functools.cache
+def every_tiling() -> Tiling:
+    clusters = [
+        (down, across, splits)
+        for down, across, splits in itertools.product(
+            (1, 2, 3, 4), (1, 2, 3, 4), (1, 2, 3, 4, 6, 8)
+        )
+        if down * across * splits <= MAX_CLUSTER
+    ]
+    tilings = [
+        (rows, columns, *cluster, swapped)
+        for swapped in (False, True)
+        for rows in (64, 128, 192, 256)
+        for columns in range(16, 257, 16)
+        for cluster in clusters
+    ]
+    return Tiling(*map(np.array, zip(*tilings, strict=True)))

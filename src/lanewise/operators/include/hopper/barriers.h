@@ -7,11 +7,31 @@ constexpr int GROUP_THREADS = 128;  // a warp group: the four warps that issue a
 
 __device__ inline unsigned lds_address(const void* lds) { return __cvta_generic_to_shared(lds); }
 
+#define SPECIAL_REGISTER(function, name)              \
+  __device__ inline int function() {                  \
+    int value;                                        \
+    asm("mov.u32 %0, %%" name ";" : "=r"(value));     \
+    return value;                                     \
+  }
+SPECIAL_REGISTER(cluster_rank, "cluster_ctarank")
+SPECIAL_REGISTER(x_in_cluster, "cluster_ctaid.x")
+SPECIAL_REGISTER(cluster_in_grid, "clusterid.x")
+SPECIAL_REGISTER(clusters_in_grid, "nclusterid.x")
+#undef SPECIAL_REGISTER
+
 // The same place in the LDS of another block of the cluster.
 __device__ inline unsigned address_in_block(const void* lds, int block) {
   unsigned address;
   asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(lds_address(lds)), "r"(block));
   return address;
+}
+
+__device__ inline float4 load_from_block(const float* lds, int block) {
+  float4 four;
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w)
+               : "r"(address_in_block(lds, block)));
+  return four;
 }
 
 // Waits for every thread of the cluster that has not exited.
@@ -35,12 +55,24 @@ __device__ inline void named_arrive(int name, int threads) {
 // Through a shuffle, so that the compiler knows that all lanes agree and uses a uniform register.
 __device__ inline int warp_in_block() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
 
-// A warp group that only starts copies hands its registers to those that multiply.
-template <int REGISTERS> __device__ inline void shrink_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+// True in one lane. Unlike `lane == 0`, it tells the compiler that no two lanes can differ.
+__device__ inline bool is_elected() {
+  int elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }"
+               : "=r"(elected));
+  return elected;
 }
-template <int REGISTERS> __device__ inline void grow_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+
+// The warp group that only starts copies hands its registers to the WARPS that multiply, of which
+// each of a multiprocessor's BLOCKS has as many. A lone group has all that it can use already.
+template <int WARPS, int BLOCKS = 1> __device__ inline void shrink_registers() {
+  if constexpr (WARPS * BLOCKS > 4)
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(WARPS <= 8 ? 40 : 32));
+}
+template <int WARPS, int BLOCKS = 1> __device__ inline void grow_registers() {
+  constexpr int REGISTERS = WARPS == 4 ? 216 : WARPS == 8 ? 232 : WARPS == 12 ? 160 : 112;
+  if constexpr (WARPS * BLOCKS > 4)
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
 }
 
 // An mbarrier in LDS. A phase ends when all its arrivals, and all the bytes they promised, are in.
@@ -78,20 +110,20 @@ __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-// Every thread calls this before it uses them. BLOCKS of the cluster signal to each other.
-template <int BLOCKS> __device__ inline void await_barriers() {
-  if constexpr (BLOCKS > 1)
+// Every thread calls this before it uses them.
+__device__ inline void await_barriers(bool in_whole_cluster) {
+  if (in_whole_cluster)
     cluster_meet();
   else
     named_sync(0, blockDim.x);
 }
 
 // A place in a ring of slots, which the producer and each consumer go round at their own pace.
-template <int SLOTS> struct Cursor {
+struct Cursor {
   int slot = 0, parity = 0;
 
-  __device__ void advance() {
-    if (++slot == SLOTS) slot = 0, parity ^= 1;
+  __device__ void advance(int slots) {
+    if (++slot == slots) slot = 0, parity ^= 1;
   }
 };
 
@@ -101,6 +133,6 @@ template <int SLOTS> struct Ring {
   __device__ void init(int consumers) {
     for (int slot = 0; slot < SLOTS; ++slot) full[slot].init(1), empty[slot].init(consumers);
   }
-  __device__ void wait_empty(Cursor<SLOTS> at) { empty[at.slot].wait(at.parity ^ 1); }
-  __device__ void wait_full(Cursor<SLOTS> at) { full[at.slot].wait(at.parity); }
+  __device__ void wait_empty(Cursor at) { empty[at.slot].wait(at.parity ^ 1); }
+  __device__ void wait_full(Cursor at) { full[at.slot].wait(at.parity); }
 };

@@ -19,9 +19,18 @@ __device__ inline void narrow_pairs(const float (&sums)[SUMS], unsigned (&pairs)
   for (int i = 0; i < SUMS / 2; ++i) pairs[i] = narrow_pair<T>(sums[2 * i], sums[2 * i + 1]);
 }
 
-__device__ inline unsigned transposed(unsigned fragment) {
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(fragment));
-  return fragment;
+// Lanes 8 i to 8 i + 7 each give the place of one row of the i-th fragment.
+template <bool TRANSPOSED> __device__ inline void store_fragments(void* lds, const unsigned* four) {
+#define STMATRIX(HOW)                                                                        \
+  asm volatile("stmatrix.sync.aligned.m8n8.x4" HOW ".shared.b16 [%0], {%1, %2, %3, %4};" ::  \
+                   "r"(lds_address(lds)), "r"(four[0]), "r"(four[1]), "r"(four[2]),          \
+                   "r"(four[3])                                                              \
+               : "memory")
+  if constexpr (TRANSPOSED)
+    STMATRIX(".trans");
+  else
+    STMATRIX("");
+#undef STMATRIX
 }
 
 // Lane 4 r + q gets the whole of row r of the q-th fragment, which it can store as one pack.

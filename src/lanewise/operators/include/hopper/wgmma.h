@@ -15,6 +15,11 @@ constexpr int WGMMA_K = 16;
 __device__ constexpr int row_half(int i) { return i / 2 % 2; }
 __device__ inline int column_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
 
+// Counting from the block's first warp.
+__device__ inline int row_of(int half) {
+  return threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + 8 * half;
+}
+
 // An operand in LDS, as the copy engine left it: boxes of BOX_ROWS rows, one after the other.
 // ALONG_K says that k runs along a box's rows, and from one box into the next. If not, k runs down.
 template <bool ALONG_K, int BOX_ROWS> struct LdsOperand {
