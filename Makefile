@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST_TRITON := 3.6.0
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest-triton lint
 
 demo: .venv/installed
 	@printf '\n== A correct program\n'
@@ -14,11 +15,19 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -n auto --dist loadfile -q
 
+# `make test` has the newest Triton. This one lies beside it, and comes first on the path.
+test-oldest-triton: .venv/installed-test .venv/triton-$(OLDEST_TRITON)/installed
+	PYTHONPATH=$(abspath .venv/triton-$(OLDEST_TRITON)) $(BIN)/pytest -n auto --dist loadfile -q -m triton
+
 lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+.venv/triton-%/installed: | $(BIN)/pip
+	$(BIN)/pip install --no-deps --upgrade --target $(@D) triton==$*
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
