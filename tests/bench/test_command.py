@@ -1,6 +1,5 @@
 """`lanewise bench` on a built-in operator, from its flags to what it writes."""
 
-import hashlib
 import json
 import shlex
 import sys
@@ -76,9 +75,7 @@ def test_a_wrong_rung_is_not_timed(bench, tmp_path, monkeypatch, mistake, told):
 def test_a_run_is_kept_with_its_sources_and_samples(bench):
     _, out, _ = bench(*QUICK, "--warmup", "1", "--repeat", "7", "--json", "-")
     record = Store().load(json.loads(out)["id"]).record
-    rung = ladder(load_operator("add"))[0].path
-    name = f"lanewise/operators/add/hip/{rung.name}"
-    assert record.sources[name] == hashlib.sha256(rung.read_bytes()).hexdigest()
+    assert len(record.sources["lanewise/operators/add"]) == 64
     assert (record.device, record.method["repeat"]) == ("sim:gfx1201", 7)
     assert "torch" in record.versions
     kept = [(it.time_is, len(it.samples_us)) for it in record.measurements]

@@ -1,5 +1,6 @@
 """The user's own problems and candidates, which run in a process of their own."""
 
+import hashlib
 import json
 import textwrap
 from pathlib import Path
@@ -42,7 +43,10 @@ def test_each_candidate_gets_its_own_verdict(bench, tmp_path, device):
     document = json.loads(out)
     (case,) = document["cases"]
     assert (status, case["shape"], case["bytes"], case["flops"]) == (1, [3, 401], 14436, 2406)
-    assert set(document["sources"]) == {str(it) for it in (EXAMPLE / "problem.py", *files)}
+    assert document["sources"] == {
+        str(it): hashlib.sha256(it.read_bytes()).hexdigest()
+        for it in (EXAMPLE / "problem.py", *files)
+    }
     rows = {row["name"]: row for row in case["rows"]}
     assert all(rows[name]["time_us"] > 0 for name in ("fused.py", "fused.hip", "talks.py"))
     told = {

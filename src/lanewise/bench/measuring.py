@@ -22,7 +22,7 @@ from lanewise.judging.problems import Problem, load_problem
 from lanewise.measure.conditions import exact_float32
 from lanewise.measure.peaks import data_sheet
 from lanewise.operators.chips import chip_of
-from lanewise.operators.spec import FOLDER, Case, Operator
+from lanewise.operators.spec import Case, Operator
 from lanewise.records import file_hashes
 from lanewise.results.bench import CaseResult, Conditions
 from lanewise.results.errors import InputError
@@ -87,8 +87,6 @@ def _with_steps(result: CaseResult, operator: Operator, case: Case, place: Place
 
 def _conditions(problem: Problem, request: Request, place: Place) -> Conditions:
     chip = chip_of(place.device)
-    # Our own files go by their names in the package, so that runs compare between installations.
-    hashes = file_hashes([*problem.sources, *request.candidates]).items()
     return Conditions(
         problem=problem.name,
         device=place.device.name,
@@ -103,7 +101,7 @@ def _conditions(problem: Problem, request: Request, place: Place) -> Conditions:
         processes=request.processes or 1,
         inputs=problem.inputs,
         versions=place.versions,
-        sources={name.removeprefix(f"{FOLDER.parent.parent}/"): it for name, it in hashes},
+        sources={**problem.sources, **file_hashes(request.candidates)},
         peaks=place.peaks(request.measure_peaks),
         data_sheet=data_sheet(place.product),
     )

@@ -27,6 +27,7 @@ from lanewise.judging.trials import (
     tensors_in,
 )
 from lanewise.operators.spec import EAGER, Case, Peer
+from lanewise.records import file_hashes
 from lanewise.results.errors import InputError, UnsupportedError
 
 AS_WRITTEN = ""  # in place of a type
@@ -50,7 +51,7 @@ class ModelFile(Problem):
     peers = (EAGER, Peer("torch.compile", _compiled, needs_triton=True))
 
     def __init__(self, path: Path):
-        self.name, self.sources = str(path), [path]
+        self.name, self.sources = str(path), file_hashes([path])
         self._file = PythonFile(path)
         namespace = self._file.run()
         if missing := [name for name in ("Model", "get_inputs") if name not in namespace]:

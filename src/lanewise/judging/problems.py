@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
 import os
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ import torch
 from lanewise.judging.python_files import headline
 from lanewise.judging.trials import Trial, draw_trial
 from lanewise.operators.spec import FOLDER, Case, Operator, Peer, load_operator, operator_names
+from lanewise.records import file_hashes
 from lanewise.results.errors import InputError, OutOfMemoryError
 
 CHECK_BYTES_PER_ELEMENT = 32  # the array, its float64 twin, and what comparing them takes
@@ -23,11 +25,11 @@ CHECK_BYTES_PER_ELEMENT = 32  # the array, its float64 twin, and what comparing 
 class Problem(ABC):
     """`inputs` says how they are drawn. `settings` are what `--set` may change, with their values.
 
-    Only a built-in problem has an `operator`, and with it a shape of named dimensions.
+    `sources` has the SHA-256 of its files. Only a built-in problem has an `operator`, and so a shape.
     """
 
     name: str
-    sources: Sequence[Path]
+    sources: Mapping[str, str]
     inputs: str
     dtypes: Sequence[str]
     peers: Sequence[Peer]
@@ -54,8 +56,7 @@ class BuiltIn(Problem):
         self.operator = operator
         self.name, self.dtypes, self.peers = operator.name, operator.dtypes, operator.peers
         folders = FOLDER / operator.name, FOLDER / "include"
-        files = (file for folder in folders for file in folder.rglob("*.*"))
-        self.sources = sorted(file for file in files if file.suffix != ".pyc")
+        self.sources = {f"lanewise/operators/{it.name}": _folder_hash(it) for it in folders}
         sizes = dict(zip(operator.dimensions, operator.cases[0].shape, strict=True))
         self.settings = sizes | defaults_of(operator.reference)
 
@@ -95,6 +96,11 @@ def load_problem(word: str) -> Problem:
         fix = f"name the problem first, as in: lanewise bench add {word}"
         raise InputError(f"{word} is a candidate, not a problem", fix=fix)
     return ModelFile(path)
+
+
+def _folder_hash(folder: Path) -> str:
+    files = sorted(it for it in folder.rglob("*.*") if it.suffix != ".pyc")
+    return hashlib.sha256("".join(file_hashes(files).values()).encode()).hexdigest()
 
 
 def defaults_of(function: Any) -> dict[str, Any]:

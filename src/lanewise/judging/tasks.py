@@ -24,6 +24,7 @@ from lanewise.judging.trials import (
     tensors_in,
 )
 from lanewise.operators.spec import EAGER, Case
+from lanewise.records import file_hashes
 from lanewise.results.errors import InputError, UnsupportedError
 from lanewise.results.findings import Location
 
@@ -65,7 +66,7 @@ class Task(Problem):
         task = _read_task(folder / TASK_FILE)
         files = {it["name"]: folder / it["source"] for it in task["files"]}
         files = {name: path for name, path in files.items() if path.name != SUBMISSION}
-        self.sources = [folder / TASK_FILE, *files.values()]
+        self.sources = file_hashes([folder / TASK_FILE, *files.values()])
         self._tests, self._benchmarks = (
             [Case((), "", tuple(it.items())) for it in task.get(name) or []]
             for name in ("tests", "benchmarks")
