@@ -70,12 +70,12 @@ def test_a_gfx1100_with_only_gfx1201_wheels(machine):
 def test_its_fix_is_a_diff_that_applies_to_the_users_project(machine):
     machine.add_gpu("gfx1100")
     machine.install_amds_wheels("gfx1201")
-    text = '[project]\ndependencies = [\n  "numpy",\n  "torch[device-gfx1201]==2.13.0",\n]\n'
+    text = '[project]\ndependencies = [\n  "numpy",\n  "torch[device-gfx1201]==2.13.0",\n]'
     Path("pyproject.toml").write_text(text)
     Path("uv.lock").touch()
     fix = machine.only("device-wheel-missing").fix
     assert Path("pyproject.toml").read_text() == text
-    assert fix.endswith("then run:\n  uv sync")
+    assert fix.endswith("then run:\n    uv sync")
     if shutil.which("patch"):
         subprocess.run(["patch", "-p1"], input=fix, text=True, check=True)
         assert Path("pyproject.toml").read_text() == text.replace("gfx1201", "gfx1100")

@@ -57,9 +57,9 @@ def test_a_project_with_no_extras_gains_them_in_its_requirements_only():
 @pytest.mark.parametrize(
     "content",
     [
-        b'[project]\ndependencies = ["numpy"]\n',
+        b'[project]\ndependencies = ["torch"]\n',
         b'[project]\ndependencies = ["torch[device-gfx1100]"]\n',
-        b'[project]\ndependencies = ["torch"\n',
+        b'[project]\ndependencies = ["rocm"\n',
         b"\xff\xfe\0",
         b"a = " + b"[" * 5000,
     ],
@@ -72,7 +72,7 @@ def test_no_diff_where_none_would_help(tmp_path, content):
 
 def test_a_password_stays_out_of_the_diff(tmp_path):
     project = tmp_path / "pyproject.toml"
-    project.write_text('[project]\ndependencies = ["torch"]\n[tool.x]\nurl = "https://me:hush@x"\n')
+    project.write_text('[project]\ndependencies = ["rocm"]\n[tool.x]\nurl = "https://me:hush@x"\n')
     diff = "\n".join(project_diff(project, "gfx1100", WHEELS, []))
     assert "+dependencies" in diff and "hush" not in diff
 

@@ -126,6 +126,12 @@ def test_a_launch_shape_may_change_but_a_case_may_not(store, kind, speeds):
     assert [it["speed"] for it in changes] == speeds
 
 
+def test_compare_names_the_sources_that_were_edited(store):
+    save(store, sources={"a.hip": "1", "b.h": "2"})
+    save(store, sources={"a.hip": "1", "b.h": "3", "new.h": "4"})
+    assert "\nedited: b.h\n" in lanewise("runs", "compare", 1, 2).stdout
+
+
 def test_an_exported_run_is_a_baseline_and_imports_whole(store):
     save(store, timed(100, rounds=(20, 20), details={"gbs": 3}), notes=("n",), document={"a": [1]})
     save(store, timed(120))

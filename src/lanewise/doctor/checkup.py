@@ -26,6 +26,7 @@ from lanewise.results.findings import Severity
 
 SYSTEM_LIMIT_S = 30
 GPU_LIMIT_S = 90
+FURTHER_GPU_S = 15
 SIMULATOR_LIMIT_S = 300  # its first use compiles the checks
 
 # Named one by one, because any other variable might hold a secret.
@@ -89,6 +90,9 @@ class _Examination:
         gates = tuple(replace(it, detail=anonymous(it.detail)) for it in self._gates)
         return Checkup(gpus, gates, tuple(self._diagnoses(facts)), _record(facts, gpus))
 
+    def _gpu_limit_s(self, gpus: int) -> float:
+        return self._timeout_s or GPU_LIMIT_S + FURTHER_GPU_S * max(gpus - 1, 0)
+
     def _survey(self) -> System:
         self._progress("looking for GPUs")
         root = self._sysroot.resolve() if self._sysroot else ROOT
@@ -117,7 +121,7 @@ class _Examination:
             self._gates.append(Gate("torch", None, reason or "torch is not installed"))
             return trials.Torch()
         self._progress("trying PyTorch")
-        outcome = child.run(trials.torch_computes, indexes, limit_s=self._timeout_s or GPU_LIMIT_S)
+        outcome = child.run(trials.torch_computes, indexes, limit_s=self._gpu_limit_s(len(indexes)))
         if failure := outcome.failure:
             self._failures["torch" if outcome.values else "import"] = failure
             self._gates.append(Gate("torch", False, failure.message))
@@ -152,7 +156,9 @@ class _Examination:
         outcome = child.run(
             trial,
             devices,
-            limit_s=self._timeout_s or (GPU_LIMIT_S if is_gpu else SIMULATOR_LIMIT_S),
+            limit_s=self._gpu_limit_s(len(devices))
+            if is_gpu
+            else self._timeout_s or SIMULATOR_LIMIT_S,
             # A kernel from a cache would say nothing of the compiler.
             scratch_variables=("TRITON_CACHE_DIR", *["LANEWISE_HOME"] * is_gpu),
         )

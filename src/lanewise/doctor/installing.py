@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import io
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from lanewise.devices.installed import read
 from lanewise.doctor.packages import Package, Packages, canonical
 from lanewise.doctor.wording import steps
 
@@ -29,6 +31,8 @@ _INDEXES = {  # by whether it is a nightly build, and whether it is from before 
     (False, True): "https://repo.amd.com/rocm/whl-multi-arch/",
     (True, True): "https://rocm.nightlies.amd.com/whl-multi-arch/",
 }
+_USES_ROCM = re.compile(r"""device[-_]gfx|\+rocm|amd\.com/|["']rocm\b""")
+_UNENDED = "\\ No newline at end of file"
 _EXACT = r"gfx[0-9]{2,3}[0-9a-f](?![\w-])"
 _WHEEL = (
     r"(?P<prefix>(?:amd[-_]torch(?:vision)?|rocm[-_]sdk)[-_]device[-_])"
@@ -92,9 +96,9 @@ def add_device_wheels(
     link = ["rocm-sdk init"] * ("rocm-sdk-devel" in packages)
     for project in _projects():
         if diff := project_diff(project, arch, wheels, installed):
-            is_uv = project.with_name("uv.lock").exists() or command.startswith("uv")
+            is_uv = "[tool.uv" in read(project) or project.with_name("uv.lock").exists()
             then = ["uv sync", *(f"uv run {it}" for it in link)] if is_uv else [command, *link]
-            change = steps(f"change {os.path.relpath(project)}:", *diff)
+            change = "\n".join([f"change {os.path.relpath(project)}:", *diff])
             return f"{change}\n{steps('then run:', *then)}"
     return steps("install them:", command, *link)
 
@@ -110,7 +114,7 @@ def _projects() -> Iterator[Path]:
 def project_diff(
     project: Path, arch: str, wheels: Sequence[str], installed: Sequence[str]
 ) -> list[str]:
-    """Empty if the file is unreadable, or names neither torch nor ROCm."""
+    """Empty if the file is unreadable, or is not a project on ROCm."""
     try:
         with project.open("rb") as file:
             before = file.read(MAX_PROJECT_BYTES).decode()
@@ -118,15 +122,16 @@ def project_diff(
         tomllib.loads(after.removeprefix("\ufeff"))
     except (OSError, ValueError, RecursionError):
         return []
+    if not _USES_ROCM.search(before):
+        return []
     name = os.path.relpath(project)
-    old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
+    old, new = (io.StringIO(text, newline="").readlines() for text in (before, after))
     for context in (3, 0):  # an index's address may hold a password
-        diff = list(
-            difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=context, lineterm="")
-        )
-        if not re.search(r"://\S*@", "\n".join(diff)):
+        lines = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=context)
+        diff = "".join(it if it.endswith("\n") else f"{it}\n{_UNENDED}\n" for it in lines)
+        if not re.search(r"://\S*@", diff):
             break
-    return [line.removesuffix("\r") for line in diff]
+    return diff.splitlines()
 
 
 def with_architecture(text: str, arch: str, wheels: Sequence[str], installed: Sequence[str]) -> str:

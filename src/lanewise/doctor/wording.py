@@ -16,7 +16,7 @@ MIN_SECRET_CHARACTERS = 8
 
 
 def steps(sentence: str, *lines: str) -> str:
-    return "\n  ".join([sentence, *lines])
+    return "\n    ".join([sentence, *lines])
 
 
 def quoted(path: Path) -> str:

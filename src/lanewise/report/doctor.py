@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -12,7 +11,6 @@ from lanewise.report.phrases import counted, printable, shortened
 from lanewise.results.doctor import Checkup, Diagnosis, Gpu
 
 FORMAT = 1
-WIDTH = 100
 MAX_DETAIL_WIDTH = 60
 
 _GATES = {
@@ -82,12 +80,9 @@ def _gib(size_bytes: int | None) -> float | None:
 
 
 def _diagnosis(it: Diagnosis) -> Iterator[str]:
-    """Commands and diffs are never wrapped, so that they can be pasted."""
-    headline = f"{it.severity}: {it.message} [{it.id}]"
-    yield textwrap.fill(
-        headline, WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
-    )
-    yield from (f"  {line}" for line in f"fix: {it.fix}".split("\n"))
+    """Nothing is wrapped, so that a message can be searched for and a command pasted."""
+    yield f"{it.severity}: {it.message} [{it.id}]"
+    yield f"  fix: {it.fix}"
 
 
 def _summary(checkup: Checkup) -> str:

@@ -35,7 +35,7 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`fix` is a sentence, then commands or a diff on indented lines of their own."""
+    """`fix` is a sentence, then indented commands, or a diff."""
 
     id: str
     severity: Severity

@@ -95,5 +95,10 @@ class RunComparison:
     margin: float
 
     @property
+    def edited_sources(self) -> list[str]:
+        old, new = self.before.record.sources, self.after.record.sources
+        return [name for name in new if old.get(name, new[name]) != new[name]]
+
+    @property
     def regressions(self) -> int:
         return sum(change.is_regression for change in self.changes)

@@ -108,7 +108,8 @@ def _read_text(lines: Lines, tally: Tally) -> Record | None:
     if results:
         return result_lines.record(results, lines)
     what = clues[0] if clues else "holds no table of kernels and no RESULT line"
-    ending = f"; it ends in line {lines.number}, which may be cut off" * lines.is_unended
+    may_be_cut = lines.is_unended and not any(map(what.startswith, _OTHER_TABLES.values()))
+    ending = f"; it ends in line {lines.number}, which may be cut off" * may_be_cut
     raise InputError(f"{lines.path} {what}{ending}", fix=_FORMATS)
 
 

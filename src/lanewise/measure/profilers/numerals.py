@@ -13,6 +13,7 @@ NANOSECONDS = {
     for prefix, size in _PREFIXES.items()
     for second in ("s", "sec", "second", "seconds")
 }
+MAX_DIGITS = 30
 ABSENT = frozenset({"", "na", "n/a", "nan", "none", "null", "-"})
 
 _NUMBER = re.compile(
@@ -59,7 +60,7 @@ class Numerals:
         self._usual_point = usual_point
 
     def number(self, text: str, whole: bool = False) -> float:
-        if text.isdecimal() and len(text) < 30:
+        if text.isdecimal() and len(text) < MAX_DIGITS:
             return int(text)
         if _PLAIN.fullmatch(text):
             return float(text)
@@ -70,7 +71,7 @@ class Numerals:
 
     def time_ns(self, text: str, unit_ns: int = 1, whole: bool = True) -> int | Decimal:
         """Exact, since timestamps have more digits than a float. `whole` is said of nanoseconds."""
-        if text.isdecimal() and len(text) < 30:
+        if text.isdecimal() and len(text) < MAX_DIGITS:
             return int(text) * unit_ns
         value, unit = self._exact(text, whole and unit_ns == 1)
         if unit and unit not in NANOSECONDS:
@@ -78,8 +79,10 @@ class Numerals:
         return value * NANOSECONDS.get(unit, unit_ns)
 
     def timestamp_ns(self, text: str, unit_ns: int = 1) -> int | Decimal:
+        if text.isdecimal() and len(text) < MAX_DIGITS:
+            return int(text) * unit_ns
         time_ns = self.time_ns(text, unit_ns)
-        short = type(time_ns) is not int and _SHORT_EXPONENT.fullmatch(folded(text))
+        short = _SHORT_EXPONENT.fullmatch(folded(text))
         if short and time_ns > 10 ** (len(short[1]) + 1):
             raise RoundedError(text, "has lost its last digits, as when a spreadsheet saves it")
         return time_ns

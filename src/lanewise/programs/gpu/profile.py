@@ -173,7 +173,7 @@ class _Profiler:
                 f"The program did not finish on {device}: {cause.splitlines()[0]}. "
                 "With --explain KERNEL, only one launch is simulated."
             )
-        return device, simulated.kernels, notes
+        return simulated.device, simulated.kernels, notes
 
     @contextlib.contextmanager
     def _streams_to(self, output: Path) -> Iterator[None]:

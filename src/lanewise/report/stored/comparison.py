@@ -38,6 +38,7 @@ def comparison_text(comparison: RunComparison) -> str:
     lines = [
         f"before: {title(comparison.before)}",
         f"after:  {title(comparison.after)}",
+        *[f"edited: {', '.join(comparison.edited_sources)}"] * bool(comparison.edited_sources),
         *(f"warning: {warning}" for warning in comparison.warnings),
         *(["", *aligned(rows, "<<<>>>><")] if changes else []),
         "",
@@ -52,6 +53,7 @@ def comparison_json(comparison: RunComparison) -> dict[str, Any]:
         "before": comparison.before.id,
         "after": comparison.after.id,
         "threshold": comparison.margin,
+        "edited_sources": comparison.edited_sources,
         "warnings": list(comparison.warnings),
         "regressions": comparison.regressions,
         "changes": [_change_json(change) for change in comparison.changes],

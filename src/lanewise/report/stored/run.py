@@ -15,6 +15,7 @@ from lanewise.results.records import Measurement, Record, StoredRun
 MAX_ROWS = 20
 MAX_NAME_WIDTH = 56
 MAX_COUNTED_KERNELS = 3
+MAX_SOURCES = 4
 MAX_COUNTERS = 12
 
 
@@ -25,20 +26,23 @@ def title(run: StoredRun) -> str:
     return f"{name}{record.kind} {record.subject}" + f" on {device}" * bool(device)
 
 
-def conditions(run: StoredRun) -> list[tuple[str, str]]:
+def conditions(run: StoredRun, whole: bool = False) -> list[tuple[str, str]]:
     record = run.record
+    sources = [f"{name} (SHA-256 {digest})" for name, digest in record.sources.items()]
+    if len(sources) > MAX_SOURCES and not whole:
+        sources = [f"{len(sources):,} files, which `lanewise runs show --all` lists"]
     facts = [
         ("when", run.created),
         ("outcome", record.outcome or ""),
         ("method", _named(record.method)),
         ("versions", _named(record.versions)),
-        *(("source", f"{name} (SHA-256 {digest})") for name, digest in record.sources.items()),
+        *(("source", source) for source in sources),
     ]
     return [(label, text) for label, text in facts if text]
 
 
 def show_text(run: StoredRun, whole: bool) -> str:
-    lines = [title(run), *(f"  {label:<9} {text}" for label, text in conditions(run))]
+    lines = [title(run), *(f"  {label:<9} {text}" for label, text in conditions(run, whole))]
     lines += [*_findings(run.record), *_measured(run.record, whole)]
     lines += ["", *(f"note: {note}" for note in run.record.notes)] if run.record.notes else []
     return "\n".join(map(one_line, lines))
