@@ -49,7 +49,7 @@ def check(out, q, k, v, causal=False, scale=None):
         ("gfx1201", torch.bfloat16, (2, 4, 37, 32, 2, 70), True),
         ("gfx1201", torch.bfloat16, (1, 6, 1, 32, 2, 400), False),  # split
         ("gfx1100", torch.float16, (1, 1, 90, 61, 1, 40), True),  # padded, and rows with no key
-        ("gfx942", torch.bfloat16, (1, 3, 5, 72, 1, 261), True),
+        ("gfx942", torch.bfloat16, (1, 3, 5, 24, 1, 261), True),
         ("h100", torch.float16, (1, 2, 9, 32, 2, 35), False),
     ],
 )

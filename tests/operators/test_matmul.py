@@ -192,7 +192,7 @@ def test_a_bias_that_needs_a_gradient_is_refused():
 @pytest.mark.parametrize("chip", AMD_CHIPS)
 def test_every_tile_compiles_for_amd_without_spills(chip):
     recorder = Recorder(chip)
-    for dtype, m in [("float32", 512), ("bfloat16", 512), ("float32", 8), ("bfloat16", 4)]:
+    for dtype, m in [("float32", 512), ("bfloat16", 512), ("float32", 4), ("bfloat16", 4)]:
         problem = Problem(
             -1, dtype, 1, m, 512, 512, Matrix(0, 512, 1, True), Matrix(0, 1, 512, True)
         )

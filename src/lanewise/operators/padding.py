@@ -23,6 +23,7 @@ from lanewise.operators.walks import walk_together
 
 PAD = HipFile(Path(__file__).parent / "pad.hip")
 COPY_ALIGNMENT_BYTES = 256
+ROW_PADDING = 8  # elements after each row of a tile in LDS, as in include/fragments.h
 
 
 def pack_size(dtype: str) -> int:

@@ -1,4 +1,4 @@
-// Attention on the matrix cores. It is rung 06 for any tile, with grouped heads and split keys.
+// Attention on the matrix cores. It is rung 07 for any tile, with grouped heads and split keys.
 //
 // The rows of a block are pairs of a query and one of the heads that share a head of keys. So in
 // decoding, where each head has one query, the group still reads its keys and values only once.
@@ -13,8 +13,9 @@ template <class T, int HEAD, int WAVES, int TILES, int KEYS, int SLOTS>
 __global__ void __launch_bounds__(WAVES * WAVE)
     attention(const T* q, const T* k, const T* v, T* out, float* partials, Problem problem) {
   constexpr int THREADS = WAVES * WAVE, BLOCK_ROWS = WAVES * TILES * SIDE, PACK = Pack<T>::SIZE;
-  constexpr int STRIDE = HEAD + ROW_PADDING, SLOT = KEYS * STRIDE;
-  static_assert(SLOTS % 2 == 0);
+  constexpr int STRIDE = HEAD + ROW_PADDING, V_STRIDE = TURNS_TILES ? KEYS + ROW_PADDING : STRIDE;
+  constexpr int SLOT = KEYS * HEAD + (TURNS_TILES ? HEAD : KEYS) * ROW_PADDING;
+  static_assert(SLOT >= KEYS * STRIDE && SLOTS % 2 == 0);
   T* const ring_lds = dynamic_lds<T>();
   T* const q_lds = ring_lds + SLOTS * SLOT;
 
@@ -29,15 +30,15 @@ __global__ void __launch_bounds__(WAVES * WAVE)
   const int end_key = min(first_key + problem.keys_per_split,
                           problem.keys_seen((first_row + BLOCK_ROWS - 1) / group));
 
-  const auto tiles_of = [&](const T* x, Strides at) {
+  const auto window = [&](const T* x, Strides at) {
     const T* corner = x + batch * at.batch + kv_head * at.head + first_key * at.row;
-    return TileCopy<T, THREADS, KEYS, HEAD, STRIDE>(
-        {corner, at.row, end_key - first_key, head_size});
+    return Window<T>{corner, at.row, end_key - first_key, head_size};
   };
-  auto k_copy = tiles_of(k, problem.k), v_copy = tiles_of(v, problem.v);
+  TileCopy<T, THREADS, KEYS, HEAD, STRIDE> k_copy(window(k, problem.k));
+  TileCopy<T, THREADS, KEYS, HEAD, V_STRIDE, TURNS_TILES> v_copy(window(v, problem.v));
 #pragma unroll
   for (int slot = 0; slot < SLOTS - 1; ++slot)
-    (slot % 2 ? v_copy : k_copy).copy_down(ring_lds + slot * SLOT);
+    slot % 2 ? v_copy.copy_down(ring_lds + slot * SLOT) : k_copy.copy_down(ring_lds + slot * SLOT);
 
 #pragma unroll 4
   for (int at = threadIdx.x; at < BLOCK_ROWS * HEAD / PACK; at += THREADS) {
@@ -94,11 +95,12 @@ __global__ void __launch_bounds__(WAVES * WAVE)
       for (int part = 0; part < KEYS / SIDE; ++part)
 #pragma unroll
         for (int d = 0; d < HEAD; d += SIDE) {
-          const auto v_frag =
-              load_fragment<RIGHT, false>(k_lds + SLOT + part * SIDE * STRIDE + d, STRIDE);
+          const int at = TURNS_TILES ? d * V_STRIDE + part * SIDE : part * SIDE * V_STRIDE + d;
+          const auto v_frag = load_fragment<RIGHT, TURNS_TILES>(k_lds + SLOT + at, V_STRIDE);
 #pragma unroll
           for (int tile = 0; tile < TILES; ++tile)
             multiply_add(attended[tile].values[d / SIDE], weights[tile][part], v_frag);
+          if (d / SIDE % 2) hold_back_reads();
         }
     }
     k_copy.finish_down(k_lds);

@@ -20,14 +20,14 @@ from lanewise.operators.hip import (
     prepare,
 )
 from lanewise.operators.operands import address_of, workspace
-from lanewise.operators.padding import round_up
+from lanewise.operators.padding import ROW_PADDING, round_up
 from lanewise.results.kernels import LaunchShape
 
 FLASH = HipFile(Path(__file__).parent / "flash.hip")
 MERGE = HipFile(Path(__file__).parent / "merge.hip")
 
 HEAD_GRANULE = 32  # a kernel is compiled for each multiple of this
-FRAGMENT_ROWS, ROW_PADDING = 16, 8  # as in include/fragments.h
+FRAGMENT_ROWS = 16
 PARTIAL_EXTRA_FLOATS = 4  # as in problem.h
 MIN_KEYS_PER_SPLIT = 128
 BLOCKS_PER_MULTIPROCESSOR = (3, 1.5, 6)  # what splitting aims for, the rule's choice first
@@ -52,9 +52,12 @@ class Flash(NamedTuple):
         row_blocks = -(-problem.q_length * problem.group // self.rows)
         return problem.batch * problem.kv_heads * row_blocks
 
-    def lds_bytes(self, problem: Problem) -> int:
-        row_bytes = (compiled_head(problem) + ROW_PADDING) * ELEMENT_BYTES[problem.dtype]
-        return (self.rows + self.slots * self.keys) * row_bytes
+    def lds_bytes(self, problem: Problem, chip: Chip) -> int:
+        """AMD chips turn the values, which then have a padded row for each of their columns."""
+        head = compiled_head(problem)
+        padded_rows = max(head, self.keys) if chip.is_amd else self.keys
+        slot = self.keys * head + padded_rows * ROW_PADDING
+        return (self.rows * (head + ROW_PADDING) + self.slots * slot) * ELEMENT_BYTES[problem.dtype]
 
 
 # Largest first, each with the largest head size whose sums fit its registers.
@@ -78,8 +81,8 @@ def offered(problem: Problem, chip: Chip) -> list[Flash]:
     """The rule takes the largest tile that the rows fill, and splits the keys to fill the chip."""
     fitting = [
         tile
-        for tile, largest_head in _TILES["amd" if chip.arch.startswith("gfx") else "nvidia"].items()
-        if problem.head_size <= largest_head and tile.lds_bytes(problem) <= chip.max_lds_bytes
+        for tile, largest_head in _TILES["amd" if chip.is_amd else "nvidia"].items()
+        if problem.head_size <= largest_head and tile.lds_bytes(problem, chip) <= chip.max_lds_bytes
     ]
     rows, fewest_rows = problem.q_length * problem.group, min(tile.rows for tile in fitting)
 
@@ -107,10 +110,11 @@ def plan_variant(device: Device, problem: Problem, variant: Flash) -> Launch:
     rows = problem.batch * problem.heads * problem.q_length
     floats = rows * splits * (problem.head_size + PARTIAL_EXTRA_FLOATS)
     partials = Extent(floats * ELEMENT_BYTES["float32"], writable=True)
-    block = (variant.waves * chip_of(device).wave_size, 1, 1)
+    chip = chip_of(device)
+    block = (variant.waves * chip.wave_size, 1, 1)
     attend = prepare(
         FLASH.kernel(device, "attention", problem.dtype, compiled_head(problem), *variant[:-1]),
-        LaunchShape((variant.blocks(problem), splits, 1), block, variant.lds_bytes(problem)),
+        LaunchShape((variant.blocks(problem), splits, 1), block, variant.lds_bytes(problem, chip)),
         problem.gpu,
         [*extents(problem), partials],
         [packed],

@@ -57,11 +57,15 @@ template <int HEAD> struct Attended {
     }
   }
 
-  // Adds the values of 16 keys under their weights.
-  template <class T> __device__ void add(const Fragment<T>& weights, const T* v_lds, int stride) {
+  // Adds the values of 16 keys under their weights. In LDS they are [d][key] if TURNED.
+  template <bool TURNED = false, class T>
+  __device__ void add(const Fragment<T>& weights, const T* v_lds, int stride) {
 #pragma unroll
-    for (int d = 0; d < HEAD; d += SIDE)
-      multiply_add(values[d / SIDE], weights, load_fragment<RIGHT, false>(v_lds + d, stride));
+    for (int d = 0; d < HEAD; d += SIDE) {
+      const auto v_frag = load_fragment<RIGHT, TURNED>(v_lds + d * (TURNED ? stride : 1), stride);
+      multiply_add(values[d / SIDE], weights, v_frag);
+      if (d / SIDE % 2) hold_back_reads();
+    }
   }
 
   // This lane's columns of its i-th row.

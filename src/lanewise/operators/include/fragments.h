@@ -31,6 +31,14 @@ constexpr int SIDE = 16;
 // Elements to add to each row of a tile in LDS, so that eight rows start in different banks.
 constexpr int ROW_PADDING = 8;
 
+// NVIDIA chips turn a fragment as they read it. AMD chips would read each element by itself, so a
+// tile that does not run along k is better turned on its way into LDS.
+#ifdef __AMDGCN__
+constexpr bool TURNS_TILES = true;
+#else
+constexpr bool TURNS_TILES = false;
+#endif
+
 template <class T> constexpr bool IS_HALF = false;
 template <> constexpr bool IS_HALF<__half> = true;
 
@@ -115,7 +123,8 @@ __device__ inline Fragment<T> load_fragment(const T* lds, int stride) {
 #endif
 }
 
-// The sums, rounded, as the left operand of another product: their columns become its k.
+// The sums, rounded, as the left operand of another product: their columns become its k. A NaN
+// may not survive.
 template <class T> __device__ inline Fragment<T> as_left(const Sums& sums) {
   float values[FRAGMENT_SIZE];
 #pragma unroll
@@ -130,6 +139,15 @@ template <class T> __device__ inline Fragment<T> as_left(const Sums& sums) {
     values[i] = sums.at[0][i];
 #endif
   }
+#ifdef __clang__
+  // These chips round to bfloat16 in software. Without its care for ties and NaN, it is one addition.
+  if constexpr (!IS_HALF<T>) {
+    Fragment<unsigned short> bits;
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_SIZE; ++i) bits.at[i] = (__float_as_uint(values[i]) + 0x8000) >> 16;
+    return same_bits<Fragment<T>>(bits);
+  }
+#endif
   return narrow_run<T, FRAGMENT_SIZE>(values);
 }
 
@@ -203,6 +221,14 @@ __device__ inline void multiply_add(Sums& sums, const Fragment<T>& left, const F
 
 #endif
 
+// Stops the compiler from moving later reads of LDS up here. RDNA 3's fragments take twice the
+// registers, and it would spill to make room for them.
+__device__ inline void hold_back_reads() {
+#if defined(FRAGMENTS_RDNA3)
+  __builtin_amdgcn_sched_barrier(0);
+#endif
+}
+
 // All M x N products of M fragments by N, for one step of 16 along k. Each is read from LDS once.
 template <bool LEFT_ALONG_K, bool RIGHT_ALONG_K, int M, int N, class T>
 __device__ inline void multiply_tiles(Sums (&sums)[M][N], const T* left_lds, int left_stride,
@@ -218,5 +244,6 @@ __device__ inline void multiply_tiles(Sums (&sums)[M][N], const T* left_lds, int
         right_lds + j * SIDE * (RIGHT_ALONG_K ? right_stride : 1), right_stride);
 #pragma unroll
     for (int i = 0; i < M; ++i) multiply_add(sums[i][j], lefts[i], right);
+    if (j % 2) hold_back_reads();
   }
 }

@@ -22,11 +22,14 @@ template <class To, class From> __device__ inline To same_bits(const From& from)
   return to;
 }
 
-// Gives zeros, and reads nothing, unless `wanted`.
-template <int SIZE, class T>
+// Gives zeros, and reads nothing, unless `wanted`. Only a whole pack can be STREAMING.
+template <int SIZE, bool STREAMING = false, class T>
 __device__ inline Run<T, SIZE> load_run(const T* first, bool wanted = true) {
   RunBits<T, SIZE> bits = {};
-  if (wanted) bits = *reinterpret_cast<const RunBits<T, SIZE>*>(first);
+  if (wanted) {
+    if constexpr (STREAMING) bits = load<true>(first);
+    else bits = *reinterpret_cast<const RunBits<T, SIZE>*>(first);
+  }
   return same_bits<Run<T, SIZE>>(bits);
 }
 

@@ -84,7 +84,7 @@ def _problem_of(a: View, b: View, matrices: tuple[Matrix, Matrix], *options: Any
 
 def _plan(device: Device, a: View, b: View, has_bias: bool, activation: int) -> Launch:
     chip, dtype = chip_of(device), a.layout.dtype
-    is_skinny = variants.is_skinny(dtype, a.lines, b.lines)
+    is_skinny = min(a.lines, b.lines) <= variants.MAX_SKINNY_LINES
     sizes = a.lines, b.lines, a.layout.shape[-1]
 
     if "hopper" in chip.features and dtype != "float32" and max(sizes) <= MAX_HOPPER_SIZE:

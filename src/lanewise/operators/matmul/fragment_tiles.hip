@@ -1,16 +1,17 @@
-// A 16-bit product on the matrix cores. It is rung 09 for any tile and either layout of each
+// A 16-bit product on the matrix cores. It is rung 10 for any tile and either layout of each
 // operand. A wave keeps WAVE_M x WAVE_N sums.
 
 #include "blocks.h"
 #include "fragments.h"
 #include "staging.h"
 
-// One operand's way through LDS, where it keeps the layout that it has in memory.
+// One operand's way through LDS.
 template <class T, int THREADS, int LINES, int BLOCK_K, bool ALONG_K> struct Feed {
-  static constexpr int ROWS = ALONG_K ? LINES : BLOCK_K, COLUMNS = ALONG_K ? BLOCK_K : LINES;
-  static constexpr int STRIDE = COLUMNS + ROW_PADDING, TILE = ROWS * STRIDE;
+  static constexpr bool TURNS = TURNS_TILES && !ALONG_K, LDS_ALONG_K = ALONG_K || TURNS;
+  static constexpr int STRIDE = (LDS_ALONG_K ? BLOCK_K : LINES) + ROW_PADDING;
+  static constexpr int TILE = (LDS_ALONG_K ? LINES : BLOCK_K) * STRIDE;
 
-  TileCopy<T, THREADS, ROWS, COLUMNS, STRIDE> copy;
+  TileCopy<T, THREADS, ALONG_K ? LINES : BLOCK_K, ALONG_K ? BLOCK_K : LINES, STRIDE, TURNS> copy;
 
   __device__ Feed(const T* corner, const Matrix& matrix, int lines, int depth)
       : copy(ALONG_K ? Window<T>{corner, matrix.line_stride, lines, depth}
@@ -22,7 +23,7 @@ template <class T, int THREADS, int LINES, int BLOCK_K, bool ALONG_K> struct Fee
   }
 
   __device__ static int place(int line, int k) {
-    return ALONG_K ? line * STRIDE + k : k * STRIDE + line;
+    return LDS_ALONG_K ? line * STRIDE + k : k * STRIDE + line;
   }
 };
 
@@ -61,7 +62,7 @@ __global__ void __launch_bounds__(BLOCK_M / WAVE_M * (BLOCK_N / WAVE_N) * WAVE)
     for (int k = 0; k < BLOCK_K; k += SIDE) {
       a_feed.copy.start(a_lds + writing, k / SIDE, PARTS);
       b_feed.copy.start(b_lds + writing, k / SIDE, PARTS);
-      multiply_tiles<A_ALONG_K, B_ALONG_K>(
+      multiply_tiles<FeedA::LDS_ALONG_K, FeedB::LDS_ALONG_K>(
           sums, a_lds + reading + FeedA::place(wave_row, k), FeedA::STRIDE,
           b_lds + reading + FeedB::place(wave_column, k), FeedB::STRIDE);
     }

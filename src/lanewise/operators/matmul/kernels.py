@@ -19,7 +19,7 @@ from lanewise.operators.hip import (
 )
 from lanewise.operators.matmul.problem import Matrix, Problem
 from lanewise.operators.operands import Layout, address_of, workspace
-from lanewise.operators.padding import pack_size, round_up
+from lanewise.operators.padding import ROW_PADDING, pack_size, round_up
 from lanewise.results.kernels import LaunchShape
 
 SCALAR_TILES = HipFile(Path(__file__).parent / "scalar_tiles.hip")
@@ -29,6 +29,7 @@ FINISH = HipFile(Path(__file__).parent / "finish.hip")
 
 K_GRANULE = 16  # a split starts on a multiple of this, and so on a pack
 MAX_K_PER_SPLIT = 2**30  # a block counts in 32 bits
+MAX_STREAMED_BYTES = 256 << 20  # as for sum, whose last rung says why
 
 
 class Setup(NamedTuple):
@@ -40,6 +41,7 @@ class Setup(NamedTuple):
     block_n: int
     threads: int
     lds_bytes: int = 0
+    resident: int = 1  # blocks on a multiprocessor
 
     def tiles(self, problem: Problem) -> int:
         return problem.batch * -(-problem.m // self.block_m) * -(-problem.n // self.block_n)
@@ -62,7 +64,8 @@ class ScalarTiles(NamedTuple):
         threads = self.block_m // self.thread_m * (self.block_n // self.thread_n)
         stage = self.block_k * (self.block_m + self.block_n + 2 * pack_size(problem.dtype))
         lds_bytes = self.stages * stage * ELEMENT_BYTES[problem.dtype]
-        return Setup(SCALAR_TILES, (*self[:-1], *layouts), *self[:2], threads, lds_bytes)
+        arguments = *self[:-1], *layouts
+        return Setup(SCALAR_TILES, arguments, *self[:2], threads, lds_bytes, self.resident)
 
 
 class FragmentTiles(NamedTuple):
@@ -79,12 +82,14 @@ class FragmentTiles(NamedTuple):
     def setup(self, problem: Problem, chip: Chip) -> Setup:
         along_k = problem.a.runs_along_k, problem.b.runs_along_k
         threads = self.block_m // self.wave_m * (self.block_n // self.wave_n) * chip.wave_size
+        turns = chip.is_amd  # as TURNS_TILES of include/fragments.h
         stage = sum(
-            lines * self.block_k + (lines if is_along_k else self.block_k) * pack_size("float16")
+            lines * self.block_k + (lines if is_along_k or turns else self.block_k) * ROW_PADDING
             for lines, is_along_k in zip(self[:2], along_k, strict=True)
         )
         lds_bytes = self.stages * stage * ELEMENT_BYTES[problem.dtype]
-        return Setup(FRAGMENT_TILES, (*self[:-1], *along_k), *self[:2], threads, lds_bytes)
+        arguments, resident = (*self[:-1], *along_k), max(1, chip.max_lds_bytes // lds_bytes)
+        return Setup(FRAGMENT_TILES, arguments, *self[:2], threads, lds_bytes, resident)
 
 
 class Skinny(NamedTuple):
@@ -95,16 +100,21 @@ class Skinny(NamedTuple):
     splits: int = 1
 
     def setup(self, problem: Problem, chip: Chip) -> Setup:
-        a_is_wide = problem.m > problem.n
-        thin, wide = problem.operands[::-1] if a_is_wide else problem.operands
-        along_k, threads = wide[0].runs_along_k, SKINNY.constants["THREADS"]
-        in_packs = _is_whole_packs(problem, *wide) and (
-            not along_k or (thin[0].runs_along_k and _is_whole_packs(problem, *thin))
-        )
+        a_is_wide, constants = problem.m > problem.n, SKINNY.constants
+        along_k = (problem.a if a_is_wide else problem.b).runs_along_k
+        in_packs = self.loads_packs(problem)
         width = pack_size(problem.dtype) if in_packs else 1
-        lines = threads // self.span * (SKINNY.constants["LINES_ALONG_K"] if along_k else width)
+        own_lines = width if in_packs and not along_k else constants["SEPARATE_LINES"]
+        lines = constants["THREADS"] // self.span * own_lines
         block = (lines, self.rows) if a_is_wide else (self.rows, lines)
-        return Setup(SKINNY, (*self[:-1], along_k, width, a_is_wide), *block, threads)
+        streams = in_packs and problem.input_bytes <= MAX_STREAMED_BYTES
+        arguments = *self[:-1], along_k, width, a_is_wide, streams
+        return Setup(SKINNY, arguments, *block, constants["THREADS"])
+
+    @staticmethod
+    def loads_packs(problem: Problem) -> bool:
+        thin = problem.b if problem.m > problem.n else problem.a
+        return thin.runs_along_k and all(_is_whole_packs(problem, *it) for it in problem.operands)
 
 
 Variant = ScalarTiles | FragmentTiles | Skinny

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from lanewise.operators.hip import ELEMENT_BYTES
+
 ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")  # numbered as in include/activations.h
 
 
@@ -57,6 +59,10 @@ class Problem:
         """Each with the number of its lines."""
         return (self.a, self.m), (self.b, self.n)
 
+    @property
+    def input_bytes(self) -> int:
+        return self.batch * (self.m + self.n) * self.k * ELEMENT_BYTES[self.dtype]
+
     def partials_bytes(self, splits: int) -> int:
         """What the float32 sums of so many parts of k take."""
-        return splits * self.batch * self.m * self.n * 4
+        return splits * self.batch * self.m * self.n * ELEMENT_BYTES["float32"]

@@ -15,7 +15,7 @@ template <class T, int THREADS, int LINES, int BLOCK_K, int LAYOUT> struct Feed 
   static constexpr bool TURNS = LAYOUT == ALONG_K;
   static constexpr int WIDTH = LAYOUT == ALONG_LINES_IN_PACKS ? Pack<T>::SIZE : 1;
 
-  TileCopy<T, THREADS, TURNS ? LINES : BLOCK_K, TURNS ? BLOCK_K : LINES, STRIDE, WIDTH, TURNS> copy;
+  TileCopy<T, THREADS, TURNS ? LINES : BLOCK_K, TURNS ? BLOCK_K : LINES, STRIDE, TURNS, WIDTH> copy;
 
   __device__ Feed(const T* corner, const Matrix& matrix, int lines, int depth)
       : copy(TURNS ? Window<T>{corner, matrix.line_stride, lines, depth}
@@ -51,11 +51,13 @@ __global__ void __launch_bounds__(BLOCK_M / THREAD_M * (BLOCK_N / THREAD_N), RES
   T* const a_lds = dynamic_lds<T>();
   T* const b_lds = a_lds + FeedA::TILE;
 
-  // Each 32 lanes are 4 x 8 threads, and each four of them a square. That lets an NVIDIA chip
+  // Each 32 lanes are a patch of threads, and each four of them a square. That lets an NVIDIA chip
   // serve a 16-byte read of either operand in two passes instead of four.
-  const int lane = threadIdx.x % 32, patch = threadIdx.x / 32;
-  const int my_row = 4 * (patch / (ACROSS / 8) * 4 + lane / 16 * 2 + lane / 2 % 2);
-  const int my_column = 4 * (patch % (ACROSS / 8) * 8 + lane / 4 % 4 * 2 + lane % 2);
+  constexpr int WIDE = ACROSS < 8 ? ACROSS : 8, TALL = 32 / WIDE;
+  static_assert(ACROSS % WIDE == 0 && DOWN % TALL == 0);
+  const int lane = threadIdx.x % 32, patch = threadIdx.x / 32, square = lane / 4;
+  const int my_row = 4 * (patch / (ACROSS / WIDE) * TALL + square / (WIDE / 2) * 2 + lane / 2 % 2);
+  const int my_column = 4 * (patch % (ACROSS / WIDE) * WIDE + square % (WIDE / 2) * 2 + lane % 2);
 
   const Block<BLOCK_M, BLOCK_N> block(problem);
   FeedA a_feed(block.corner(a, problem.a, block.row), problem.a, block.rows, block.depth);

@@ -7,18 +7,21 @@
 #include "reduce.h"
 
 constexpr int THREADS = 256;
-constexpr int LINES_ALONG_K = 4;
-constexpr int LOADS_IN_FLIGHT = 8;
+constexpr int SEPARATE_LINES = 4;
 
-// ALONG_K and WIDTH say how the wide operand is loaded. If it is in packs along k, so is the thin.
-template <class T, int ROWS, int SPAN, bool ALONG_K, int WIDTH, bool A_IS_WIDE, int ACTIVATION>
+// A load takes WIDTH elements: of the thin operand along k, and of the wide one along k if ALONG_K.
+template <class T, int ROWS, int SPAN, bool ALONG_K, int WIDTH, bool A_IS_WIDE, bool STREAMING,
+          int ACTIVATION>
 __global__ void __launch_bounds__(THREADS)
     matmul(const T* a, const T* b, const T* bias, T* out, float* partials, Problem problem) {
-  constexpr int LOADS = ALONG_K ? LINES_ALONG_K : 1, STEPS = LOADS_IN_FLIGHT / LOADS;
-  constexpr int LINES = ALONG_K ? LOADS : WIDTH, DEPTH = ALONG_K ? WIDTH : 1;
+  // A thread's step is WIDTH of k by LINES. It takes a load for each line, or one for each k.
+  constexpr bool BY_LINE = ALONG_K || WIDTH == 1;
+  constexpr int LINES = BY_LINE ? SEPARATE_LINES : WIDTH, LOADS = BY_LINE ? LINES : WIDTH;
+  constexpr int STEPS = (WIDTH == 1 ? 16 : 8) / LOADS;  // that are in flight together
   constexpr int ACROSS = THREADS / SPAN, BLOCK_LINES = ACROSS * LINES;
-  const int my_k = (ALONG_K ? threadIdx.x % SPAN : threadIdx.x / ACROSS) * DEPTH;
-  const int my_line = (ALONG_K ? threadIdx.x / SPAN : threadIdx.x % ACROSS) * LINES;
+  constexpr int LINE_STEP = BY_LINE ? ACROSS : 1;
+  const int my_k = (ALONG_K ? threadIdx.x % SPAN : threadIdx.x / ACROSS) * WIDTH;
+  const int my_line = (ALONG_K ? threadIdx.x / SPAN : threadIdx.x % ACROSS) * (BY_LINE ? 1 : WIDTH);
 
   const Block<A_IS_WIDE ? BLOCK_LINES : ROWS, A_IS_WIDE ? ROWS : BLOCK_LINES> block(problem);
   const T* const a_corner = block.corner(a, problem.a, block.row);
@@ -32,26 +35,29 @@ __global__ void __launch_bounds__(THREADS)
 
   float sums[ROWS][LINES] = {};
 #pragma unroll 1
-  for (int left = block.depth - my_k; left > 0; left -= STEPS * SPAN * DEPTH) {
+  for (int left = block.depth - my_k; left > 0; left -= STEPS * SPAN * WIDTH) {
     Run<T, WIDTH> wides[STEPS][LOADS];
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step, wide_at += SPAN * DEPTH * wide.k_stride)
+    for (int step = 0; step < STEPS; ++step, wide_at += SPAN * WIDTH * wide.k_stride)
 #pragma unroll
-      for (int load = 0; load < LOADS; ++load)
-        wides[step][load] = load_run<WIDTH>(wide_at + load * wide.line_stride,
-                                            step * SPAN * DEPTH < left && my_line + load < lines);
+      for (int load = 0; load < LOADS; ++load) {
+        const int line = BY_LINE ? load * LINE_STEP : 0, k = BY_LINE ? 0 : load;
+        wides[step][load] =
+            load_run<WIDTH, STREAMING>(wide_at + line * wide.line_stride + k * wide.k_stride,
+                                       step * SPAN * WIDTH < left && my_line + line < lines);
+      }
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step, thin_at += SPAN * DEPTH * thin.k_stride)
+    for (int step = 0; step < STEPS; ++step, thin_at += SPAN * WIDTH * thin.k_stride)
 #pragma unroll
       for (int i = 0; i < ROWS; ++i) {
-        const Run<T, DEPTH> thins =
-            load_run<DEPTH>(thin_at + i * thin.line_stride, step * SPAN * DEPTH < left && i < rows);
+        const Run<T, WIDTH> thins =
+            load_run<WIDTH>(thin_at + i * thin.line_stride, step * SPAN * WIDTH < left && i < rows);
 #pragma unroll
         for (int j = 0; j < LINES; ++j)
 #pragma unroll
-          for (int k = 0; k < DEPTH; ++k)
+          for (int k = 0; k < WIDTH; ++k)
             sums[i][j] +=
-                widen(thins.at[k]) * widen(wides[step][ALONG_K ? j : 0].at[ALONG_K ? k : j]);
+                widen(thins.at[k]) * widen(wides[step][BY_LINE ? j : k].at[BY_LINE ? k : j]);
       }
   }
 
@@ -67,7 +73,7 @@ __global__ void __launch_bounds__(THREADS)
       for (int distance = NEAREST; distance < 32; distance *= 2)
         sums[i][j] += exchange(sums[i][j], distance);
       if (threadIdx.x % 32 < NEAREST)
-        sums_lds[threadIdx.x / 32 % PARTS][i][my_line + j] = sums[i][j];
+        sums_lds[threadIdx.x / 32 % PARTS][i][my_line + j * LINE_STEP] = sums[i][j];
     }
   __syncthreads();
 

@@ -25,9 +25,9 @@ def attention(
     out: tl.tensor,
     q_length: int,
     kv_length: int,
+    first_sees: int,
     group: int,
     rate: float,
-    CAUSAL: tl.constexpr,
     SIZE: tl.constexpr,
     HEAD: tl.constexpr,
     QUERIES: tl.constexpr,
@@ -38,7 +38,7 @@ def attention(
     top = tl.program_id(0) * QUERIES
     rows = top + tl.arange(0, QUERIES)
     queries = load_rows(q, rows, q_length, SIZE, HEAD)
-    limits = keys_seen(rows, q_length, kv_length, CAUSAL)[:, None]
+    limits = keys_seen(rows, first_sees, kv_length)[:, None]
 
     peaks = tl.full((QUERIES,), LOWEST, tl.float32)
     totals = tl.zeros((QUERIES,), tl.float32)

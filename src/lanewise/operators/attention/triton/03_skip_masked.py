@@ -26,9 +26,9 @@ def attention(
     out: tl.tensor,
     q_length: int,
     kv_length: int,
+    first_sees: int,
     group: int,
     rate: float,
-    CAUSAL: tl.constexpr,
     SIZE: tl.constexpr,
     HEAD: tl.constexpr,
     QUERIES: tl.constexpr,
@@ -39,13 +39,13 @@ def attention(
     top = (tl.num_programs(0) - 1 - tl.program_id(0)) * QUERIES
     rows = top + tl.arange(0, QUERIES)
     queries = load_rows(q, rows, q_length, SIZE, HEAD)
-    limits = keys_seen(rows, q_length, kv_length, CAUSAL)[:, None]
+    limits = keys_seen(rows, first_sees, kv_length)[:, None]
 
     peaks = tl.full((QUERIES,), LOWEST, tl.float32)
     totals = tl.zeros((QUERIES,), tl.float32)
     sums = tl.zeros((QUERIES, HEAD), tl.float32)
-    edge = tl.maximum(keys_seen(top, q_length, kv_length, CAUSAL), 0) // KEYS * KEYS
-    end = keys_seen(top + QUERIES - 1, q_length, kv_length, CAUSAL)
+    edge = tl.maximum(keys_seen(top, first_sees, kv_length), 0) // KEYS * KEYS
+    end = keys_seen(top + QUERIES - 1, first_sees, kv_length)
     for is_masked in tl.static_range(2):
         for first in range(edge if is_masked else 0, end if is_masked else edge, KEYS):
             keys = first + tl.arange(0, KEYS)

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(THREADS, 2) matmul(const T* a, const T* b, T* 
   alignas(16) __shared__ T a_lds[BLOCK_K * A_STRIDE], b_lds[BLOCK_K * BLOCK_N];
   const int y = threadIdx.x / 16 * 4, x = threadIdx.x % 16 * 4;
   const Index top = Index(blockIdx.y) * BLOCK_M, left = Index(blockIdx.x) * BLOCK_N;
-  TileCopy<T, THREADS, BLOCK_M, BLOCK_K, A_STRIDE, 1, true> a_copy(sizes.rows_of(a, top));
+  TileCopy<T, THREADS, BLOCK_M, BLOCK_K, A_STRIDE, true, 1> a_copy(sizes.rows_of(a, top));
   TileCopy<T, THREADS, BLOCK_K, BLOCK_N, BLOCK_N> b_copy(sizes.columns_of(b, left));
 
   float sums[OWN][OWN] = {};
