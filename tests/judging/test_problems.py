@@ -91,7 +91,7 @@ def test_a_problem_too_large_to_simulate_says_what_would_do(draw):
     ],
 )
 def test_a_faulty_problem_is_told_by_its_line(draw, old, new, message):
-    with pytest.raises((InputError, UnsupportedError), match=message):
+    with pytest.raises(InputError, match=message):
         draw(PROBLEM.replace(old, new))
 
 

@@ -28,6 +28,7 @@ from lanewise.measure.tracing import TraceClock
 from lanewise.operators.spec import Case
 from lanewise.results.bench import CaseResult, Row
 from lanewise.results.errors import (
+    InputError,
     KernelError,
     LanewiseError,
     OutOfMemoryError,
@@ -44,6 +45,8 @@ class Bench:
     def __init__(self, problem: Problem, request: Request, place: Place, peaks: Peaks):
         self._problem, self._request, self._place, self._peaks = problem, request, place, peaks
         self._contenders = contenders(problem, request, place)
+        if not self._contenders and not request.cpu:
+            raise InputError("--skip and --no-cpu leave nothing to time")
         self._baseline = baseline_among([it.row.name for it in self._contenders], request)
         self._counts = PREDICTION if place.gpu is None else request.counts
 
@@ -140,7 +143,7 @@ class Bench:
         except LanewiseError:
             raise
         except Exception as error:
-            if row.kind in ("hip", "op"):
+            if row.kind in ("hip", "op", "candidate"):
                 return wrong(reason=headline(error)), None
             # Triton and torch.compile fail in ways of their own, such as for want of a C compiler.
             return replace(row, reason=headline(error)), None
@@ -183,7 +186,7 @@ class Bench:
         operator, has_rungs = self._problem.operator, any(it.row.is_rung for it in self._contenders)
         if not operator or not has_rungs or self._place.gpu is None:
             return None
-        case = probe_case(operator, trial.case, limit and limit.time_us, self._counts)
+        case = probe_case(operator, trial.case, limit.time_us if limit else None, self._counts)
         return self._draw(case) if case else None
 
     def _too_slow(self, work: Entrant, probe: Trial, trial: Trial) -> str | None:

@@ -101,7 +101,7 @@ class ModelFile(Problem):
             takes_options=False,
         )
         if trial.passes_zeros:
-            raise UnsupportedError(
+            raise InputError(
                 f"{self.name} cannot be checked: an output of zeros would pass",
                 fix="see that its Model gives the same answer twice, and one that is not zero",
             )

@@ -25,7 +25,7 @@ CHECK_BYTES_PER_ELEMENT = 32  # the array, its float64 twin, and what comparing 
 class Problem(ABC):
     """`inputs` says how they are drawn. `settings` are what `--set` may change, with their values.
 
-    `sources` has the SHA-256 of its files. Only a built-in problem has an `operator`, and so a shape.
+    `sources` has the SHA-256 of its files. Only a built-in problem has an `operator`.
     """
 
     name: str

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ SECONDS_TO_EXIT = 10
 
 
 class ProcessEndedError(LanewiseError):
-    """It crashed, was killed, or called exit."""
+    """It crashed, was killed, called exit, or raised what nobody foresaw."""
 
     exit_status = 1
 
@@ -58,6 +59,9 @@ def _serve(measurement: Callable[[Tell], object], channel: Connection) -> None:
         plain = LanewiseError(error.message, where=error.where, fix=error.fix)
         plain.exit_status = error.exit_status
         channel.send(("error", plain))
+    except BaseException as error:
+        why = "".join(traceback.format_exception_only(error)).strip().partition("\n")[0]
+        channel.send(("error", ProcessEndedError(f"the measuring process failed with {why}")))
 
 
 def _end_with_parent() -> None:

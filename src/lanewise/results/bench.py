@@ -131,7 +131,7 @@ class BenchResult:
 
     @property
     def never_run(self) -> list[str]:
-        """The candidates that no case could run."""
-        rows = [row for case in self.cases for row in case.rows if row.kind == "candidate"]
+        """The candidates, and `lw.ops`, if no case could run them."""
+        rows = [row for case in self.cases for row in case.rows if row.kind in ("op", "candidate")]
         ran = {row.name for row in rows if row.correct is not None}
         return list(dict.fromkeys(row.name for row in rows if row.name not in ran))

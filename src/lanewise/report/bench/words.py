@@ -135,7 +135,9 @@ def microseconds(time_us: float) -> str:
 
 
 def share(fraction: float | None) -> str:
-    return "" if fraction is None else f"{fraction:.{0 if fraction >= 0.1 else 1}%}"
+    if fraction is None or fraction < 0.001:
+        return "<0.1%" if fraction else ""
+    return f"{fraction:.{0 if fraction >= 0.1 else 1}%}"
 
 
 def short(count: float, unit: str = "") -> str:
