@@ -50,6 +50,16 @@ def test_a_view_is_named_from_its_own_start_and_bounded_by_its_storage():
     assert "source[100]" in only_finding(report, "out-of-bounds", copy, "tl.load").message
 
 
+def test_leaving_a_view_but_not_its_storage_is_a_warning():
+    both = torch.zeros(400)
+    with faultless():
+        copy[(2,)](both[:200], both[200:], 200, 200)
+    with watched() as report:
+        copy[(2,)](random(200), both[:150], 200, 200)
+    finding = only_finding(report, "outside-view", copy, "tl.store", "warning")
+    assert "write of target[150]" in finding.message and finding.count == 50
+
+
 def test_without_a_watcher_an_error_raises():
     with simulating(SimulatedDevice(load_target("gfx1201"))), pytest.raises(lw.KernelError):
         copy[(2,)](random(200), empty(200), 201, 200)

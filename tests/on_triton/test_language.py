@@ -124,7 +124,7 @@ def test_every_fp8_number_and_every_tie_between_two(chip, name):
     finite = every.float().nan_to_num(0, 0, 0)
     ties, widened, narrowed = (finite + finite.roll(1)) / 2, empty(256), empty(256, dtype=dtype)
     with faultless(chip):
-        convert[(1,)](every, ties, widened, narrowed)
+        convert[(1,)](every, ties, widened, narrowed, num_warps=1)
     assert_close(widened, every.float(), rtol=0, atol=0, equal_nan=True)
     assert torch.equal(narrowed.float(), ties.to(dtype).float())
 

@@ -7,8 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+import triton
+import triton.language as tl
 from command_line import line_of
-from watching import SOURCE, watched
+from triton_running import faultless
+from watching import ELEMENTS, SOURCE, module, watched
 
 import lanewise as lw
 from lanewise.report.page import page_html
@@ -182,3 +186,45 @@ def test_a_run_on_a_gpu_shows_its_time_and_its_source_and_no_figures(show):
         assert "2.5 usmeasured" in page.inner_text("#time")
         assert "window.injected" in page.inner_text("#source")
         assert "--explain" in page.inner_text("#roofline") and not page.locator("main svg").count()
+
+
+@pytest.fixture(scope="module")
+def twins():
+    x = torch.ones(1024)
+    with faultless() as report:
+        module("gfx1201").columns[100, 64](*np.ones((2, ELEMENTS), np.float32), 0)
+        doubled[(1,)](x, 512, num_warps=2)
+        doubled[(1,)](x, 16, num_warps=2)
+    return report._result()
+
+
+@triton.jit
+def doubled(x, BLOCK: tl.constexpr):
+    at = x + tl.arange(0, BLOCK)
+    tl.store(at, tl.load(at) * 2)
+
+
+@pytest.mark.triton
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_tile_is_spread_as_the_recording_says(show, twins, width):
+    with show(twins, width=width) as page:
+        page.get_by_role("button", name="BLOCK=512").click()
+        assert page.locator(".equation b").all_inner_texts() == ["512", "2", "32", "8"]
+        page.locator("#tiles rect").nth(133).click()
+        assert page.inner_text("#held").startswith("Thread 33 (wave 1, lane 1) holds [132] [133]")
+        assert "reads x[132..135]" in page.inner_text("#touched")
+        assert page.locator("#tiles rect.held").count() == 8
+        page.get_by_role("button", name="BLOCK=16").click()
+        assert "4 threads hold each element" in page.inner_text("#tiles")
+        page.get_by_role("button", name="columns").click()
+        assert page.locator("#tiles").is_hidden()
+
+
+@pytest.mark.triton
+def test_a_triton_kernel_is_set_beside_the_hip_one(show, twins):
+    with show(twins) as page:
+        page.get_by_role("button", name="BLOCK=512").click()
+        assert page.locator(".compared p").all_inner_texts()[:2] == ["Triton", "HIP"]
+        assert "tl.store(at" in page.inner_text("#twins") and "tile[" in page.inner_text("#twins")
+        page.locator("#twins select").select_option(label="doubled<fp32, BLOCK=16>, 1 block")
+        assert page.locator(".compared p").all_inner_texts()[:2] == ["Triton", "Triton"]

@@ -11,6 +11,7 @@ from lanewise.analysis.builds import KernelBuilds
 from lanewise.analysis.performance import Profiler
 from lanewise.analysis.races import RaceObserver
 from lanewise.analysis.trace import record_trace
+from lanewise.analysis.views import ViewObserver
 from lanewise.results.kernels import LaunchShape, SimulatedLaunch
 from lanewise.results.profiles import Prediction
 from lanewise.results.resources import LaunchResources, Resources
@@ -78,11 +79,14 @@ class Inspector:
 
         most_events = self._race_budget(kernel, is_first)
         races = RaceObserver() if most_events else None
+        sliced = [it for it in machine.memory.live() if it.is_partly_passed] if races else []
+        views = ViewObserver(races, sliced) if races and sliced else None
         real = builds.to_run(kernel, arguments)
-        launch = machine.launch(real, shape, arguments, cooperative, races, most_events)
+        launch = machine.launch(real, shape, arguments, cooperative, views or races, most_events)
         if races:
             self._events_left[kernel] -= max(races.events, EVENTS_TO_BEGIN)
-            launch = replace(launch, findings=(*launch.findings, *races.findings()))
+            found = (*races.findings(), *(views.findings() if views else ()))
+            launch = replace(launch, findings=(*launch.findings, *found))
         record = self._record(kernel, shape, prediction, resources if is_first else None)
         host_seconds = launch.host_seconds + prediction.cpu_seconds
         checked = launch.observed_all

@@ -14,14 +14,15 @@ from lanewise.results.kernels import LaunchShape, Signature
 class Buffer:
     """The memory behind an array argument: `size_bytes` from its first element to its last.
 
-    The argument points `offset` bytes into it. Only the simulator takes one that is not 0.
+    With a `view`, the argument is a tensor that spans only those bytes of it, and points to their
+    start. Only the simulator takes one.
     """
 
     address: int
     size_bytes: int
     on_gpu: bool
     writable: bool = True
-    offset: int = 0
+    view: range | None = None
 
 
 class LoadedKernel(Protocol):

@@ -223,7 +223,10 @@ class SimulatedDevice:
                 return bytes(8)
             allocation = attach(value.address, value.size_bytes, "array")
             allocation.writable = value.writable
-            return (allocation.address + value.offset).to_bytes(8, "little")
+            view = range(value.size_bytes) if value.view is None else value.view
+            start = allocation.address + view.start
+            allocation.views += (range(start, start + len(view)),)
+            return start.to_bytes(8, "little")
 
         try:
             if kernel.follows_stored_pointers:  # which are the host's, as data_ptr() gave them

@@ -27,8 +27,8 @@ class Resources:
     `lds_bytes` is a block's static LDS. `scratch_bytes` is a thread's spills and local arrays, and
     the two spill counts are registers. `note` says why figures are missing or what they leave out,
     and `fix` how to get them. The listing is large, so it stays on disk, as `symbol` in
-    `listing_file`, until `lanewise.compiler.resources.listing` is asked for it. Only a Triton kernel
-    has a `layouts_file`.
+    `listing_file`, until `lanewise.compiler.resources.listing` is asked for it. Only a Triton
+    kernel has a `layouts_file`.
     """
 
     vgprs: int | None = None

@@ -60,10 +60,15 @@ class Allocation:
     shadow_address: int = 0
     known_defined_bytes: int = 0
     reach_bytes: int = 0  # outside the arena, how far off an address still counts as its overrun
+    views: tuple[range, ...] = ()  # the addresses that each argument in it spans
 
     @property
     def end(self) -> int:
         return self.address + self.size_bytes
+
+    @property
+    def is_partly_passed(self) -> bool:
+        return bool(self.views) and max(map(len, self.views)) < self.size_bytes
 
     def distance(self, address: int) -> int:
         return max(self.address - address, address - self.end + 1, 0)

@@ -84,9 +84,12 @@ def _in_triton(it: Conflict, plan: KernelPlan) -> Conflict | None:
     )
     if are_copies and it.is_same_value:
         return None
-    if are_copies and first.site.kind == "load" and not _leads_to(second, first, plan):
-        return None if it.meeting == LANES_IN_STEP else replace(it, reads_copy_first=True)
-    return it
+    if it.meeting == LANES_IN_STEP:  # a tile may change lanes between its load and its store
+        return None if it.old.site.kind == "load" else it
+    only_reads_first = first.site.kind == "load" and not _leads_to(second, first, plan)
+    return replace(
+        it, reads_copy_first=are_copies and (only_reads_first or it.old.site.kind == "load")
+    )
 
 
 def _gravity(it: Conflict) -> tuple[object, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import linecache
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from lanewise.targets import Target
 
 # What `clang.is_library_file` takes for a file that is not the user's.
 _LIBRARY = "<built-in>/triton"
+_COMMENTED_FILE = re.compile(r"(; |@\[ )([^:\n]+)(?=:\d)")
 
 
 class TritonKernel:
@@ -62,12 +64,8 @@ class TritonKernel:
                 path.write_bytes(flattened([path], checked=False).read_bytes())
 
         recipe = cache.folder_digest(Path(__file__).parent, "*.py")
-        return (
-            cache.cached(
-                "triton", cache.digest(text, self._metadata.hash, self._own_file, recipe), build
-            )
-            / "device.ll"
-        )
+        key = cache.digest(text, self._metadata.hash, self._own_file, recipe)
+        return cache.cached("triton", key, build) / "device.ll"
 
     @functools.cached_property
     def resources(self) -> Resources:
@@ -75,10 +73,9 @@ class TritonKernel:
         own = [file for file in files if not file.startswith(_LIBRARY)]
         assembly = self.text("amdgcn")
         # The assembly's comments name a file without its folder.
-        for folder, name in re.findall(r'\.file\s+\d+ "(.*)" "(.*)"', assembly):
-            spelled = self.spelled(f"{folder}/{name}")
-            place = rf"(; |@\[ ){re.escape(name)}(?=:\d)"
-            assembly = re.sub(place, lambda it, to=spelled: it[1] + to, assembly)  # type: ignore[misc]
+        pairs = re.findall(r'\.file\s+\d+ "(.*)" "(.*)"', assembly)
+        names = {name: self.spelled(f"{folder}/{name}") for folder, name in pairs}
+        assembly = _COMMENTED_FILE.sub(lambda it: it[1] + names.get(it[2], it[2]), assembly)
         sources = {file: "".join(linecache.getlines(file)) for file in own}
         found = assembled_resources(assembly, sources, self._target)[self.name]
         return replace(found, layouts_file=self.ir_path.with_name("device.ttgir"))
@@ -87,10 +84,16 @@ class TritonKernel:
         """Triton's cache goes by a kernel's text, so its path there may be that of an old copy."""
         import triton
 
-        if path == self._cached_path:
-            return self._own_file or path
         library = str(Path(triton.__file__).parent)
-        return _LIBRARY + path.removeprefix(library) if path.startswith(library + "/") else path
+        if path.startswith(library + "/"):
+            return _LIBRARY + path.removeprefix(library)
+        if not self._own_file or not self._cached_path:
+            return path
+        if path == self._cached_path:
+            return self._own_file
+        way = os.path.relpath(path, Path(self._cached_path).parent)
+        beside = os.path.normpath(Path(self._own_file).parent / way)
+        return beside if Path(beside).is_file() and not way.startswith("../../") else path
 
     @functools.cached_property
     def _own_file(self) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.devices.arrays import NULL
+from lanewise.devices.arrays import NULL, ArgumentError
 from lanewise.devices.interface import Buffer
 from lanewise.results.kernels import Parameter, Signature
 
@@ -50,6 +50,9 @@ class Binder:
                 arguments.append((value or 0).to_bytes(8, "little"))
             else:
                 tensor = getattr(value, "base", value)  # what triton.reinterpret wraps
+                if not hasattr(tensor, "untyped_storage"):
+                    got = type(value).__name__
+                    raise ArgumentError(f"{parameter.name} must be a torch tensor, and is a {got}")
                 accept(parameter.name or "", tensor)
                 arguments.append(whole_storage(tensor))
         return arguments
@@ -60,8 +63,12 @@ def whole_storage(tensor: Any) -> Buffer:
     storage = tensor.untyped_storage()
     if not (start := storage.data_ptr()):
         return NULL
-    offset = tensor.storage_offset() * tensor.element_size()
-    return Buffer(start, storage.nbytes(), on_gpu=False, offset=offset)
+    first, step = tensor.storage_offset(), tensor.element_size()
+    last = first + sum(
+        (size - 1) * it for size, it in zip(tensor.shape, tensor.stride(), strict=True)
+    )
+    view = range(first * step, (last + 1 if tensor.numel() else first) * step)
+    return Buffer(start, storage.nbytes(), on_gpu=False, view=view)
 
 
 def _parameters(name: str, kind: Any) -> Iterator[tuple[str, str]]:
@@ -101,7 +108,7 @@ def _flags() -> list[Callable[[Any], bool]]:
 
 def _parameter(name: str, kind: str) -> Parameter:
     """`kind` is Triton's: "i32", "*bf16", "*kfp8e4nv"."""
-    size_bytes = max(int(re.findall(r"\d+", kind)[0]) // 8, 1)
+    size_bytes = max(int(next(iter(re.findall(r"\d+", kind)), 8)) // 8, 1)
     if kind.startswith("*"):
         return Parameter(name, "pointer", 8, is_const=kind[1] == "k", element_bytes=size_bytes)
     return Parameter(name, "scalar", size_bytes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from operator import index
 from typing import Any
 
 import torch
@@ -143,7 +144,7 @@ class _Launcher:
         driver, metadata = drivers.active, self._metadata
         arguments = self._binder.bind(values, driver.accept)
         block = (metadata.num_warps * metadata.warp_size, 1, 1)
-        shape = LaunchShape((int(x), int(y), int(z)), block, metadata.shared)
+        shape = LaunchShape((index(x), index(y), index(z)), block, metadata.shared)
         if enter is not None:
             enter(described)
         if shape.blocks:

@@ -25,7 +25,7 @@ from lanewise.simulator.wave.accesses import pieces, stored_bytes
 from lanewise.simulator.wave.flow import Flow
 from lanewise.simulator.wave.kernel import Copies, KernelPlan
 from lanewise.simulator.wave.merging import merge_accesses
-from lanewise.simulator.wave.pointers import Reach, address_of, reaches, roots_of
+from lanewise.simulator.wave.pointers import Reach, address_of, is_in_lds, reaches, roots_of
 from lanewise.simulator.wave.uniformity import Uniformity
 
 MAX_REMADE_DEPTH = 40
@@ -135,12 +135,16 @@ class Analysis:
         """Those that lead to all the allocations it may "load" or "store"; None if others may."""
         pointers = []
         for _, each in self.flow.instructions():
-            if each.opcode in (opcode, "atomicrmw", "cmpxchg"):
+            if each.opcode in (opcode, "atomicrmw", "cmpxchg") and not is_in_lds(each):
                 pointers.append(address_of(each))
             elif each.callee.startswith("llvm.mem"):
                 pointers += [it for it in each.operands if scalar_of(it.type).is_pointer]
         numbers = {argument.name: at for at, argument in enumerate(self.function.arguments)}
-        roots = {it.name for it in roots_of(self.flow.definitions, pointers) if it.kind != "global"}
+        roots = {
+            it.name
+            for it in roots_of(self.flow.definitions, pointers)
+            if it.kind not in ("global", "undefined")
+        }
         roots -= {alloca.name for alloca in self.allocas}
         roots -= {name for name, it in self.flow.definitions.items() if lanes.is_own_pointer(it)}
         return frozenset(numbers[name] for name in roots) if roots <= {*numbers} else None

@@ -30,6 +30,7 @@ Masks = Sequence[Reg]
 class Definedness:
     def __init__(self, wave: Wave, analysis: Analysis, frame: Frame):
         self._wave, self._flow, self._frame = wave, analysis.flow, frame
+        self._varying = analysis.uniformity.varying
         self._clean = wave.code.constant(0)
         self._choosers = _choosing_branches(self._flow)
         self._origins: list[Instruction] = []
@@ -95,6 +96,8 @@ class Definedness:
         self._struct_stores = {}
         # Our own headers branch where a chip has one instruction, as for min or a conversion.
         is_ours = self._wave.module.debug.is_in_library(terminator.location)
+        # In Triton, a branch that parts lanes is a mask's or a maths function's.
+        is_ours |= self._wave.kernel.is_triton and not self._varying.isdisjoint(terminator.locals())
         if terminator.labels and not is_ours and terminator not in self._choosers.values():
             self.use(terminator, "decides a branch", *terminator.operands[:1])
 
