@@ -43,7 +43,7 @@ def adapted(unit: Unit, parameters: Sequence[Parameter]) -> Unit:
 
 
 def call_on_gpu(unit: Unit, card: Card, arrays: Sequence[Tensor], numbers: Sequence[float]) -> Call:
-    function = ctypes.CDLL(str(_library(unit, card))).lanewise_solve
+    function = ctypes.CDLL(str(build_library(unit, card))).lanewise_solve
     function.restype = ctypes.c_char_p
     addresses = (ctypes.c_void_p * len(arrays))(*(it.data_ptr() for it in arrays))
     values = (ctypes.c_double * len(numbers))(*numbers)
@@ -85,7 +85,7 @@ def run_on_simulator(
         return float(time_file.read_text())
 
 
-def _library(unit: Unit, card: Card) -> Path:
+def build_library(unit: Unit, card: Card) -> Path:
     toolchain = find_toolchain(card.vendor, card.arch)
     relocatable = "-Xcompiler=-fPIC" if card.vendor == "nvidia" else "-fPIC"
 
