@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import lanewise
 from lanewise.devices.installed import ROOT
 from lanewise.devices.selection import DEFAULT_CHIP
 from lanewise.doctor import child, package_rules, system_rules, trials
@@ -20,6 +19,7 @@ from lanewise.doctor.facts import OVERRIDE, Facts
 from lanewise.doctor.packages import Packages
 from lanewise.doctor.system import System
 from lanewise.doctor.wording import anonymous, steps
+from lanewise.records.keeping import own_versions
 from lanewise.results.doctor import Checkup, Diagnosis, Gate, Gpu
 from lanewise.results.errors import InputError, UnsupportedError
 from lanewise.results.findings import Severity
@@ -67,7 +67,11 @@ def examine(
         raise UnsupportedError("the doctor knows only Linux", fix="on Windows, run it in WSL")
     if sysroot is not None and not os.path.isdir(sysroot):  # noqa: PTH112  it never raises
         raise InputError(f"--sysroot: there is no folder {sysroot}")
-    return _Examination(sysroot, timeout_s, progress).run()
+    try:
+        return _Examination(sysroot, timeout_s, progress).run()
+    except OSError as error:
+        fix = "see that the current folder still exists, and that TMPDIR has room"
+        raise UnsupportedError(f"the doctor cannot work here: {error}", fix=fix) from error
 
 
 class _Examination:
@@ -218,8 +222,8 @@ def _with_torchs_view(gpus: Sequence[Gpu], torchs: Sequence[Gpu]) -> tuple[Gpu, 
 def _record(facts: Facts, gpus: Sequence[Gpu]) -> dict[str, str]:
     system = facts.system
     record = {
-        "lanewise": lanewise.__version__,
-        "python": f"{platform.python_version()} on {platform.machine()}",
+        **own_versions(),
+        "processor": platform.machine(),
         "system": system.distribution,
         "kernel": system.kernel,
         "gpus": ", ".join(" ".join(filter(None, [it.arch, it.name])) for it in gpus) or "none",

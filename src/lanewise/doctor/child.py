@@ -47,7 +47,7 @@ def run(
     """`scratch_variables` are set to a folder that is thrown away."""
     with tempfile.TemporaryDirectory(prefix="lanewise-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        (folder / "call").write_bytes(pickle.dumps((trial, arguments)))
+        (folder / "call").write_bytes(pickle.dumps((trial, arguments, limit_s)))
         environment = {**os.environ, **dict.fromkeys(scratch_variables, name)}
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)
         status = _wait_for(folder, environment, limit_s)
@@ -61,7 +61,8 @@ def run(
 
 def serve(name: str) -> None:
     """The child's side. None marks the trial's end."""
-    trial, arguments = pickle.loads(Path(name, "call").read_bytes())
+    trial, arguments, limit_s = pickle.loads(Path(name, "call").read_bytes())
+    signal.alarm(int(limit_s + KILL_WAIT_S) + 1)  # in case the doctor itself is killed
     with Path(name, "values").open("wb", buffering=0) as values:
         try:
             for value in trial(*arguments):

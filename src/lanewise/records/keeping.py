@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import lanewise
 from lanewise.records.database import StoreError
 from lanewise.records.store import Store
 from lanewise.results.records import Record
@@ -18,12 +18,17 @@ from lanewise.results.records import Record
 
 def keep(record: Record, tell: Callable[[str], object]) -> int | None:
     """The run's id. A store that cannot take it costs a message to `tell`, and never the run."""
-    ours = {"lanewise": lanewise.__version__, "python": sys.version.split()[0]}
     try:
-        return Store().save(replace(record, versions={**ours, **record.versions}))
+        return Store().save(replace(record, versions={**own_versions(), **record.versions}))
     except StoreError as error:
         tell(f"this run was not kept: {error}")
         return None
+
+
+def own_versions() -> dict[str, str]:
+    """By name, since the package's top imports the rooms above this one."""
+    version = importlib.import_module("lanewise").__version__
+    return {"lanewise": version, "python": sys.version.split()[0]}
 
 
 def file_hashes(files: Iterable[str | os.PathLike[str]]) -> dict[str, str]:

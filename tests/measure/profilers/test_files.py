@@ -163,6 +163,7 @@ def test_separators_are_never_guessed(text, others, options, value):
         (TRACE.replace("End_Timestamp", "Finish"), "no time can be had from the column Start"),
         (TRACE.replace("stamp", "stamp (ticks)"), "in ns, us, ms or s"),
         ("KernelName,BeginNs,EndNs,DurationNs\na,0,9000,90\n", "is not the time from start to end"),
+        (NCU.replace(".", ",").replace('"us","750,00"', '"ns","7,500"'), "'7,500' is ambiguous"),
         (NCU.replace("msecond", "cycle"), "'cycle' is not a unit of time"),
         ("==ERROR== ERR_NVGPUCTRPERM - no permission\n", "ERR_NVGPUCTRPERM"),
         ("Name,Calls,TotalDurationNs\nhipMemcpy,1,5\n", "calls such as hipMemcpy, not kernels"),
@@ -283,6 +284,19 @@ def test_rocprofv3s_database_in_either_schema(tmp_path, view):
     assert (a.name, a.launches, a.time_us, a.details["vgprs"]) == ("a", 2, 2, 8)
     assert a.details["counters"] == {"SQ_WAVES": 8}
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_database_with_random_damage_is_read_or_refused(tmp_path):
+    path, draw, refused = database(tmp_path / "a.db", DISPATCHES), random.Random(0), 0
+    whole = path.read_bytes()
+    used = [at for at, byte in enumerate(whole) if byte]
+    for at in draw.choices(used, k=300):
+        path.write_bytes(whole[:at] + draw.randbytes(2) + whole[at + 2 :])
+        try:
+            assert all(it.time_us >= 0 for it in files.read_run(path).record.measurements)
+        except InputError:
+            refused += 1
+    assert refused > 100
 
 
 def test_databases_that_cannot_be_read(tmp_path, monkeypatch):

@@ -118,6 +118,7 @@ def test_it_needs_a_gpu(request):
 def test_ncu_counts_what_the_simulator_counts():
     if not Path("/dev/nvidiactl").exists():
         pytest.skip("needs an NVIDIA GPU")
+    pytest.importorskip("ziglang")
     cases = Path(__file__).parents[2] / "cases/counters"
     expected = json.loads((cases / "expected.json").read_text())["strided_copy.hip"]["kernels"]
     kernels = run("--profile", cases / "strided_copy.hip").document["profile"]["kernels"]

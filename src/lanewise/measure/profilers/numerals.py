@@ -76,6 +76,11 @@ class Numerals:
         value, unit = self._exact(text, whole and unit_ns == 1)
         if unit and unit not in NANOSECONDS:
             raise NumeralError(text, "is not a time")
+        if whole and unit_ns == 1 and _GROUPED.fullmatch(folded(text)) and value != int(value):
+            doubt = (
+                "is ambiguous: nanoseconds are whole, yet other cells use that mark for decimals"
+            )
+            raise NumeralError(text, doubt)
         return value * NANOSECONDS.get(unit, unit_ns)
 
     def timestamp_ns(self, text: str, unit_ns: int = 1) -> int | Decimal:

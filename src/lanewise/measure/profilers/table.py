@@ -119,7 +119,7 @@ class Table:
                 ):
                     continue
                 if len(row) == 1 and not lines.is_unended:
-                    lines.skipped.append(lines.number)
+                    lines.skip()
                     continue
                 if len(row) != width and (
                     len(row) < least or any(map(str.strip, row[len(titles) :]))

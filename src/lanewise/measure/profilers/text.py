@@ -34,7 +34,8 @@ class Lines:
         self.number = 0
         self.is_unended = False
         self.is_spent = False
-        self.skipped: list[int] = []
+        self._skipped = 0
+        self._first_skipped = 0
 
     def __iter__(self) -> Iterator[str]:
         while line := self._stream.readline(MAX_LINE_CHARACTERS):
@@ -47,6 +48,10 @@ class Lines:
                 raise self.error("the text ends here, and zero bytes follow")
             yield _COLOURS.sub("", line) if "\x1b" in line else line
         self.is_spent = True
+
+    def skip(self) -> None:
+        self._skipped += 1
+        self._first_skipped = self._first_skipped or self.number
 
     def error(self, message: str, fix: str | None = None, line: int | None = None) -> InputError:
         """A fault in a last line that has no end is a sign of a cut."""
@@ -64,10 +69,10 @@ class Lines:
     def notes(self) -> list[str]:
         doubt = f"Line {self.number}, the last, has no line end: the file may be cut off there."
         notes = [doubt] * self.is_unended
-        if self.skipped:
-            others = f", like {len(self.skipped) - 1:,} more" * (len(self.skipped) > 1)
+        if self._skipped:
+            others = f", like {self._skipped - 1:,} more" * (self._skipped > 1)
             notes.append(
-                f"Line {self.skipped[0]} was skipped{others}: it is a message, or cut off."
+                f"Line {self._first_skipped} was skipped{others}: it is a message, or cut off."
             )
         return notes
 
