@@ -29,15 +29,16 @@ def written(folder, files):
 @pytest.mark.parametrize("device", ["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_each_candidate_gets_its_own_verdict(bench, tmp_path, device):
     triton = (EXAMPLE / "fused.py").read_text()
-    faulty = {
+    others = {
         "talks.py": TORCH_MODEL.format("print('RESULT', columns)"),
+        "solves.py": "def solve(g, u, out, columns): out[:, :columns] = g * g.sigmoid() * u",
         "raises.py": TORCH_MODEL.format("1 / 0"),
         "tires.py": TORCH_MODEL.format("if len(calls) > 2: return up * 1"),
         "scribbles.py": TORCH_MODEL.format("return torch.nn.functional.silu(gate).mul_(up.neg_())"),
     }
     if device == "sim":
-        faulty["overruns.py"] = triton.replace("gate + at, mask=at < n", "gate + at")
-    files = [EXAMPLE / "fused.py", EXAMPLE / "fused.hip", *written(tmp_path, faulty)]
+        others["overruns.py"] = triton.replace("gate + at, mask=at < n", "gate + at")
+    files = [EXAMPLE / "fused.py", EXAMPLE / "fused.hip", *written(tmp_path, others)]
     words = *SMALL, "--device", device, "--skip", "compile", "--json", "-"
     status, out, _ = bench(EXAMPLE / "problem.py", *files, *words)
     document = json.loads(out)
@@ -48,14 +49,16 @@ def test_each_candidate_gets_its_own_verdict(bench, tmp_path, device):
         for it in (EXAMPLE / "problem.py", *files)
     }
     rows = {row["name"]: row for row in case["rows"]}
-    assert all(rows[name]["time_us"] > 0 for name in ("fused.py", "fused.hip", "talks.py"))
+    assert all(
+        rows[name]["time_us"] > 0 for name in ("fused.py", "fused.hip", "talks.py", "solves.py")
+    )
     told = {
         "raises.py": "raises.py:7: ZeroDivisionError",
         "tires.py": "right at first, but after the timing",
         "scribbles.py": "changed input 1",
         "overruns.py": "overruns.py:13: error",
     }
-    for name in told.keys() & faulty.keys():
+    for name in told.keys() & others.keys():
         assert (rows[name]["correct"], rows[name]["time_us"]) == (False, None)
         assert told[name] in rows[name]["reason"]
 

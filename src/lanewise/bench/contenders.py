@@ -25,15 +25,12 @@ from lanewise.results.errors import InputError
 
 @dataclass(frozen=True)
 class Contender:
-    """`row` is its line with nothing filled in. `obstacle` says why it cannot run a case.
-
-    One with `own_memory` is given copies of the inputs there.
-    """
+    """`row` is its line with nothing filled in. `obstacle` says why it cannot run a case."""
 
     row: Row
     prepare: Callable[[Trial], Work]
     obstacle: Callable[[Case], str | None] = lambda _case: None
-    own_memory: torch.device | None = None
+    is_users_python: bool = False
 
 
 def contenders(problem: Problem, request: Request, place: Place) -> list[Contender]:
@@ -110,7 +107,7 @@ def _candidates(files: Sequence[str], problem: Problem, place: Place) -> Iterato
         yield Contender(
             Row(name, "candidate", candidate.language),
             functools.partial(candidate.prepare, place=place),
-            own_memory=place.python_memory if is_python(path) else place.memory,
+            is_users_python=is_python(path),
         )
 
 

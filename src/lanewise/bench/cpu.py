@@ -15,7 +15,7 @@ from lanewise.bench.forecast import too_slow
 from lanewise.judging.entrants import enter
 from lanewise.judging.problems import host_memory_bytes
 from lanewise.judging.python_files import headline
-from lanewise.judging.trials import Trial
+from lanewise.judging.trials import Trial, copied
 from lanewise.measure.clocks import HostClock
 from lanewise.measure.timer import Counts, Reading, Work, measure
 from lanewise.results.bench import Row
@@ -36,7 +36,7 @@ def cpu_row(trial: Trial, counts: Counts) -> Row:
             expected_us += trial.flops / _flops_per_us(trial.case.dtype)
         if why := too_slow(expected_us, counts):
             return replace(row, reason=why)
-        entrant = enter(_on_cpu, trial, CPU)
+        entrant = enter(_on_cpu, trial, copied(trial.inputs, CPU))
         (outcome,) = measure([entrant], _CpuClock(), counts)
     except Exception as error:  # the CPU lacks some operators and types, and may lack the memory
         return replace(row, reason=headline(error))

@@ -15,12 +15,12 @@ from lanewise.bench.forecast import probe_case, too_slow
 from lanewise.bench.request import Request
 from lanewise.devices.gpu import fault
 from lanewise.judging.candidates import CandidateError
-from lanewise.judging.entrants import enter
+from lanewise.judging.entrants import enter, restore
 from lanewise.judging.places import Place
 from lanewise.judging.problems import Problem
 from lanewise.judging.python_files import headline
 from lanewise.judging.solve import WrongTypeError
-from lanewise.judging.trials import Trial, tensors_in
+from lanewise.judging.trials import Trial, copied, tensors_in
 from lanewise.measure.clocks import HostClock, WaitsForGpuError
 from lanewise.measure.copies import HostCopies
 from lanewise.measure.timer import Clock, Counts, Entrant, Outcome, compare, measure
@@ -70,12 +70,23 @@ class Bench:
         is_copied = self._request.scope == "end-to-end"
         copies = HostCopies(tensors_in(trial.inputs), tensors_in) if is_copied else None
 
+        # All read the same memory, since where an array lies bears on the time.
+        working = functools.cache(functools.partial(copied, trial.inputs))
+
+        def enter_trial(contender: Contender) -> Entrant:
+            if not self._request.runs_users_code:
+                return enter(contender.prepare, trial, copies=copies)
+            place = self._place
+            inputs = working(place.python_memory if contender.is_users_python else place.memory)
+            restore(inputs, trial)  # the one before may have failed half way through them
+            return enter(contender.prepare, trial, inputs, copies)
+
         rows: dict[str, Row] = {}
         entrants: dict[str, Entrant] = {}
         for contender in self._contenders:
             name = contender.row.name
             progress(f"checking {name}")
-            rows[name], entrant = self._admit(contender, trial, edges, probe, copies)
+            rows[name], entrant = self._admit(contender, trial, edges, probe, enter_trial)
             entrants |= {name: entrant} if entrant else {}
 
         progress("timing")
@@ -112,7 +123,7 @@ class Bench:
         trial: Trial,
         edges: Sequence[Trial],
         probe: Trial | None,
-        copies: HostCopies | None,
+        enter_trial: Callable[[Contender], Entrant],
     ) -> tuple[Row, Entrant | None]:
         """Its row so far and, if it is right and not too slow, its work on the trial."""
         row = contender.row
@@ -125,8 +136,9 @@ class Bench:
         trials += [probe] if probe and row.is_rung else []
         try:
             for each in (*trials, trial):
-                around = copies if each is trial else None
-                entrant = enter(contender.prepare, each, contender.own_memory, around)
+                entrant = (
+                    enter_trial(contender) if each is trial else enter(contender.prepare, each)
+                )
                 if mistake := entrant.first_fault:
                     shapes = " and ".join(str(list(it.shape)) for it in tensors_in(each.inputs))
                     return wrong(reason=f"on {shapes}, {mistake}"), None
@@ -161,8 +173,8 @@ class Bench:
             return None
         for name in times_us:
             if name != baseline and (self._baseline or rows[name].kind in ("op", "candidate")):
-                versus = compare(entrants[baseline], entrants[name], clock, self._counts)
-                if mistake := entrants[name].latest_fault():
+                versus = compare(entrants[baseline].work, entrants[name].work, clock, self._counts)
+                if mistake := entrants[name].fresh_fault():
                     rows[name] = _with_outcome(rows[name], Outcome(fault=mistake, failed="after"))
                 else:
                     rows[name] = replace(rows[name], versus=versus)

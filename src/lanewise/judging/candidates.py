@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +54,12 @@ class NativeCandidate(Candidate):
         self._unit = native.adapted(unit, self._parameters)
 
     def prepare(self, trial: Trial, place: Place) -> Work:
-        given, outputs = solve.arrays_of(trial)
+        given = solve.arrays_to_read(trial)
         solve.check_arrays(self._name, self._parameters, trial)
         names = [it.name for it in self._parameters if not it.is_array and not it.is_stream]
         numbers = solve.numbers_for(self._name, names, trial)
-        call = place.native_call(self._unit, given, outputs, numbers)
-        return _returning(call, outputs)
+        call = place.native_call(self._unit, given, numbers)
+        return solve.with_new_outputs(call, trial, place.memory)
 
 
 class PythonCandidate(Candidate):
@@ -113,22 +113,15 @@ class PythonCandidate(Candidate):
         return functools.partial(function, *trial.inputs, **trial.keywords)
 
     def _bound_solve(self, function: Any, trial: Trial, place: Place) -> Work:
-        given, outputs = solve.arrays_of(trial)
-        arrays = [it.to(place.python_memory) for it in (*given, *outputs)]
-        name = str(self._file.path)
+        given = [it.to(place.python_memory) for it in solve.arrays_to_read(trial)]
+        name, arrays = str(self._file.path), len(given) + len(trial.answers)
         declared = list(inspect.signature(function).parameters.values())
-        solve.check_arrays(name, [solve.Parameter("", True)] * len(declared[: len(arrays)]), trial)
-        asked = [it.name for it in declared[len(arrays) :] if it.default is it.empty]
+        solve.check_arrays(name, [solve.Parameter("", True)] * len(declared[:arrays]), trial)
+        asked = [it.name for it in declared[arrays:] if it.default is it.empty]
         numbers = dict(zip(asked, solve.numbers_for(name, asked, trial), strict=True))
         numbers |= {
             it.name: trial.keywords[it.name] for it in declared if it.name in trial.keywords
         }
-        return _returning(functools.partial(function, *arrays, **numbers), arrays[len(given) :])
-
-
-def _returning(call: Callable[[], object], outputs: object) -> Work:
-    def work() -> object:
-        call()
-        return outputs
-
-    return work
+        return solve.with_new_outputs(
+            lambda outputs: function(*given, *outputs, **numbers), trial, place.python_memory
+        )

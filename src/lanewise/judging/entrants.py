@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
-import torch
-
-from lanewise.judging.trials import Trial, copied, first_changed, poison, tensors_in
+from lanewise.judging.trials import Trial, first_changed, poison, tensors_in
 from lanewise.measure.copies import HostCopies
 from lanewise.measure.timer import Entrant, Work
 
@@ -16,26 +15,32 @@ from lanewise.measure.timer import Entrant, Work
 def enter(
     prepare: Callable[[Trial], Work],
     trial: Trial,
-    own_memory: torch.device | None = None,
+    working: tuple[Any, ...] | None = None,
     copies: HostCopies | None = None,
 ) -> Entrant:
-    """Work that is not trusted with the inputs gets copies of them, in `own_memory`."""
-    is_apart = own_memory is not None or trial.writes_inputs
-    inputs = copied(trial.inputs, own_memory) if is_apart else trial.inputs
+    """Work that is not trusted with the inputs gets a `working` copy, which entrants may share."""
+    inputs = working or trial.inputs
     work = prepare(replace(trial, inputs=inputs))
 
     def fault_in(output: object) -> str | None:
         if trial.writes_inputs:  # a repeated run has worked on what the one before left in them
-            for own, original in zip(tensors_in(inputs), tensors_in(trial.inputs), strict=True):
-                own.copy_(original)
+            restore(inputs, trial)
             output = work()
-        elif is_apart and (at := first_changed(trial.inputs, inputs)) is not None:
+        elif working and (at := first_changed(trial.inputs, inputs)) is not None:
+            restore(inputs, trial)
             return f"it changed input {at}, which the reference leaves alone"
         fault = trial.fault_in(output)
         _spoil(output, spared=[inputs, trial.parameters])
         return fault
 
     return Entrant(copies.around(work, tensors_in(inputs)) if copies else work, fault_in)
+
+
+def restore(working: tuple[Any, ...], trial: Trial) -> None:
+    for copy, original in zip(tensors_in(working), tensors_in(trial.inputs), strict=True):
+        if copy.shape != original.shape:
+            copy.resize_(original.shape)
+        copy.copy_(original)
 
 
 def _spoil(output: object, spared: object) -> None:

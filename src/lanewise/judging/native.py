@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -15,15 +15,13 @@ from lanewise.compiler.units import Unit, with_appended
 from lanewise.compiler.vendor import headers
 from lanewise.compiler.vendor.toolchain import find_toolchain, run, stamp
 from lanewise.devices.driver import Card
-from lanewise.judging.solve import Parameter
+from lanewise.judging.solve import Call, Parameter
 from lanewise.results.errors import KernelError
 from lanewise.results.findings import Finding
 from lanewise.targets import Target
 
 ADAPTER = Path(__file__).parent / "adapter.h"
 SIMULATED_S = 600
-
-Call = Callable[[], None]
 
 
 def adapted(unit: Unit, parameters: Sequence[Parameter]) -> Unit:
@@ -42,14 +40,14 @@ def adapted(unit: Unit, parameters: Sequence[Parameter]) -> Unit:
     return with_appended(unit, macros + ADAPTER.read_text(encoding="utf-8"), "<call of solve>")
 
 
-def call_on_gpu(unit: Unit, card: Card, arrays: Sequence[Tensor], numbers: Sequence[float]) -> Call:
+def call_on_gpu(unit: Unit, card: Card, given: Sequence[Tensor], numbers: Sequence[float]) -> Call:
     function = ctypes.CDLL(str(build_library(unit, card))).lanewise_solve
     function.restype = ctypes.c_char_p
-    addresses = (ctypes.c_void_p * len(arrays))(*(it.data_ptr() for it in arrays))
     values = (ctypes.c_double * len(numbers))(*numbers)
 
-    def call(_alive: object = arrays) -> None:
-        if error := function(addresses, values):
+    def call(outputs: Sequence[Tensor]) -> None:
+        addresses = [it.data_ptr() for it in (*given, *outputs)]
+        if error := function((ctypes.c_void_p * len(addresses))(*addresses), values):
             raise _failure(f"solve left the error {error.decode()}")
 
     return call

@@ -15,6 +15,7 @@ from lanewise.compiler.units import Unit
 from lanewise.devices.interface import Device
 from lanewise.devices.selection import DeviceChoice, open_gpu
 from lanewise.judging import native
+from lanewise.judging.solve import Call
 from lanewise.measure import conditions, peaks
 from lanewise.measure.clocks import GpuClock, HostClock, ModelClock
 from lanewise.measure.timer import Clock
@@ -46,9 +47,7 @@ class Place(ABC):
     def peaks(self, afresh: bool) -> Peaks: ...
 
     @abstractmethod
-    def native_call(
-        self, unit: Unit, given: list[Tensor], outputs: list[Tensor], numbers: Sequence[float]
-    ) -> native.Call: ...
+    def native_call(self, unit: Unit, given: list[Tensor], numbers: Sequence[float]) -> Call: ...
 
     def running_triton(self) -> contextlib.AbstractContextManager[object]:
         """Inside, Triton kernels run here, on tensors in `memory`."""
@@ -90,10 +89,8 @@ class GpuPlace(Place):
     def peaks(self, afresh: bool) -> Peaks:
         return peaks.measured_peaks(self.gpu, afresh)
 
-    def native_call(
-        self, unit: Unit, given: list[Tensor], outputs: list[Tensor], numbers: Sequence[float]
-    ) -> native.Call:
-        return native.call_on_gpu(unit, self._card, [*given, *outputs], numbers)
+    def native_call(self, unit: Unit, given: list[Tensor], numbers: Sequence[float]) -> Call:
+        return native.call_on_gpu(unit, self._card, given, numbers)
 
 
 class SimulatedPlace(Place):
@@ -118,10 +115,8 @@ class SimulatedPlace(Place):
     def peaks(self, afresh: bool) -> Peaks:
         return peaks.modelled_peaks(self._target)
 
-    def native_call(
-        self, unit: Unit, given: list[Tensor], outputs: list[Tensor], numbers: Sequence[float]
-    ) -> native.Call:
-        def call() -> None:
+    def native_call(self, unit: Unit, given: list[Tensor], numbers: Sequence[float]) -> Call:
+        def call(outputs: Sequence[Tensor]) -> None:
             self._programs_us += native.run_on_simulator(
                 unit, self._target, self._cold, given, outputs, numbers
             )

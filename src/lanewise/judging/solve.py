@@ -6,15 +6,19 @@ The arrays are the inputs, then a model's parameters, then the outputs.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from lanewise.compiler.units import Unit
 from lanewise.judging.problems import defaults_of
 from lanewise.judging.trials import Trial, counted, tensors_in
 from lanewise.results.errors import InputError
+
+Call = Callable[[Sequence[Tensor]], object]
+"""A `solve` that lacks only its outputs."""
 
 _COUNT = re.compile(r"n|size|count|len(gth)?|total|numel|n(um)?_?elem(ent)?s", re.IGNORECASE)
 _QUALIFIERS = re.compile(r"\b(const|volatile|__restrict(__)?|std)\b|::|=.*", re.DOTALL)
@@ -58,14 +62,24 @@ def declared_parameters(unit: Unit) -> list[Parameter]:
     return parameters
 
 
-def arrays_of(trial: Trial) -> tuple[list[Tensor], list[Tensor]]:
-    """What `solve` reads, dense, and new arrays for it to write."""
+def arrays_to_read(trial: Trial) -> list[Tensor]:
     if not trial.answers:
         raise InputError(
             "a GPU MODE task takes only a Python file that defines custom_kernel(data)"
         )
-    given = [it.contiguous() for it in tensors_in([trial.inputs, trial.parameters])]
-    return given, [answer.poisoned() for answer in trial.answers]
+    return [it.contiguous() for it in tensors_in([trial.inputs, trial.parameters])]
+
+
+def with_new_outputs(call: Call, trial: Trial, memory: torch.device) -> Callable[[], object]:
+    """Each run allocates its outputs, as PyTorch's operators do."""
+    kinds = [(it.truth.shape, it.dtype) for it in trial.answers]
+
+    def work() -> object:
+        outputs = [torch.empty(shape, dtype=dtype, device=memory) for shape, dtype in kinds]
+        call(outputs)
+        return outputs
+
+    return work
 
 
 def check_arrays(file: str, parameters: Sequence[Parameter], trial: Trial) -> None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from lanewise.results.timings import Comparison, Speed, Timing
 
 CONFIDENCE = 0.99
-# Where a buffer or a kernel happens to lie moves a time by less than this.
+# A smaller difference is as likely to come from where code or data happens to lie.
 MARGIN = 0.01
 RESOLUTION_US = 0.001
 

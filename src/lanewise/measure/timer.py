@@ -53,12 +53,12 @@ class Entrant:
     """Work whose output is checked. `fault_in` returns None for a right one, and spoils it."""
 
     def __init__(self, work: Work, fault_in: Callable[[Any], str | None]):
-        self._work, self._fault_in = work, fault_in
+        self.work, self._fault_in = work, fault_in
         self._output: object = None
 
     def __call__(self) -> None:
         self._output = None  # so that work which allocates gets the same memory again
-        self._output = self._work()
+        self._output = self.work()
 
     def latest_fault(self) -> str | None:
         output, self._output = self._output, None
@@ -66,6 +66,9 @@ class Entrant:
 
     @functools.cached_property
     def first_fault(self) -> str | None:
+        return self.fresh_fault()
+
+    def fresh_fault(self) -> str | None:
         """Of two runs, since timing repeats the work on whatever the run before left behind."""
         for _ in range(2):
             self()
@@ -104,7 +107,11 @@ def time_together(works: Sequence[Work], clock: Clock, rounds: int = ROUNDS) -> 
 
 
 def compare(baseline: Work, candidate: Work, clock: Clock, counts: Counts) -> Comparison:
-    """In pairs, whose order alternates. `counts.repeat` is the number of pairs."""
+    """In pairs, whose order alternates. `counts.repeat` is the number of pairs.
+
+    Where an array lies can move a short time by 3%, so both sides should read the same inputs, and
+    hold on to no output: then the allocator gives both the same memory.
+    """
     sides = baseline, candidate
     _load(sides)
     pair_us = sum(_warm_up(sides, clock, counts))
