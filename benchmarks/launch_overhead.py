@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 
 import lanewise as lw
 
@@ -37,10 +38,19 @@ def main() -> None:
     a, b, c = torch.rand(3, 256, device="cuda")
     module.add[1, 256](a, b, c, 256)
     assert torch.equal(c, a + b)
+    m = torch.rand(128, 128, device="cuda", dtype=torch.bfloat16)
+    q = m.view(1, 2, 128, 64)
     pairs = {
         "module.add": (lambda: module.add[1, 256](a, b, c, 256), lambda: torch.add(a, b, out=c)),
         "lw.ops.add": (lambda: lw.ops.add(a, b), lambda: a + b),
         "lw.ops.sum": (lambda: lw.ops.sum(a), lambda: a.sum()),
+        "lw.ops.softmax": (lambda: lw.ops.softmax(a), lambda: a.softmax(-1)),
+        "lw.ops.rms_norm": (lambda: lw.ops.rms_norm(a, b), lambda: F.rms_norm(a, (256,), b, 1e-6)),
+        "lw.ops.matmul": (lambda: lw.ops.matmul(m, m), lambda: m @ m),
+        "lw.ops.attention": (
+            lambda: lw.ops.attention(q, q, q),
+            lambda: F.scaled_dot_product_attention(q, q, q),
+        ),
     }
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, measured")
     for name, pair in pairs.items():

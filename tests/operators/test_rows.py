@@ -11,14 +11,20 @@ from row_checks import NAMES, assert_like_torch, assert_right, hard_rows, inputs
 
 import lanewise as lw
 from lanewise.operators.spec import fastest_path
-from lanewise.operators.tables import forcing, offered
+from lanewise.operators.tables import chosen_by, forcing, offered
+
+
+def holding(packs):
+    """Arrays as small as these would get one pack for each thread."""
+    return chosen_by(lambda entries: [it.variant["packs"] for it in entries].index(packs))
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_place_of_a_row_against_the_packs(name, device, findings):
     """Nine rows of an odd length start at every offset from a pack, and end at every one."""
     for columns in (73, 79, 85):
-        assert_right(name, *inputs_for(name, torch.randn(9, columns, device=device).half()))
+        with holding(packs=2):
+            assert_right(name, *inputs_for(name, torch.randn(9, columns, device=device).half()))
     assert findings == []
 
 
@@ -27,7 +33,8 @@ def test_views_out_of_step_with_the_output_read_nothing_beyond_them(name, device
     whole = torch.randn(9, 100, device=device).bfloat16()
     for first in range(1, 9):
         x, *weight = inputs_for(name, whole[:, first : first + 72])
-        assert_right(name, x, *[torch.cat([it[:first], it])[first:] for it in weight])
+        with holding(packs=4):
+            assert_right(name, x, *[torch.cat([it[:first], it])[first:] for it in weight])
     assert findings == []
 
 
