@@ -87,7 +87,7 @@ def test_a_gpu_mode_task_is_checked_by_its_own_checker(bench, tmp_path):
             def generate_input(size, flip):
                 return torch.rand(size, device="cuda"), torch.zeros(size, device="cuda")
             def ref_kernel(data):
-                return data[1].add_(data[0] * FACTOR)
+                return data[0] * FACTOR
             def check_implementation(data, output):
                 return "" if torch.allclose(output, ref_kernel(data)) else "not tripled"
             """,

@@ -17,7 +17,8 @@ def too_slow(expected_us: float, counts: Counts) -> str | None:
     """Why work is left out, if it is."""
     if expected_us <= BUDGETS_A_RUN * counts.budget_us:
         return None
-    return f"one run would take about {expected_us / 1e6:.2g} s; raise --budget to wait for it"
+    seconds = float(f"{expected_us / 1e6:.2g}")
+    return f"one run would take about {seconds:,g} s; raise --budget to wait for it"
 
 
 def probe_case(

@@ -25,7 +25,6 @@ from lanewise.operators.chips import chip_of
 from lanewise.operators.spec import Case, Operator
 from lanewise.records import file_hashes
 from lanewise.results.bench import CaseResult, Conditions
-from lanewise.results.errors import InputError
 
 News = str | Conditions | CaseResult
 """What is being done; then the conditions, once; then each case as it is finished."""
@@ -39,8 +38,6 @@ def measure_request(request: Request, tell: Callable[[News], object]) -> None:
 def _measure(request: Request, tell: Callable[[News], object]) -> None:
     hosts_python = not request.is_built_in or any(is_python(Path(it)) for it in request.candidates)
     place = open_place(choose_device(request.device), request.scope, request.cold, hosts_python)
-    if place.gpu is None and request.processes:
-        raise InputError("--processes needs a GPU: a prediction is the same in every process")
     tell(f"loading {request.problem}")
     problem = load_problem(request.problem)
     cases = cases_of(problem, request.sweep, place.gpu is None, request.seed)

@@ -14,13 +14,12 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from lanewise.judging.flops import with_flops
+from lanewise.judging.counting import run_counted
 from lanewise.judging.problems import Problem
 from lanewise.judging.python_files import PythonFile
 from lanewise.judging.trials import (
     Answer,
     Trial,
-    bytes_in,
     copied,
     dtype_name,
     first_changed,
@@ -76,8 +75,7 @@ class ModelFile(Problem):
             inputs = _draw_inputs(namespace, case.dtype, memory, seed)
             model = construct(namespace["Model"], memory)
             given = copied(inputs)
-            output, flops = with_flops(model, given)
-            outputs = tensors_in(output)
+            outputs, flops, bytes_moved = run_counted(model, given)
             writes_inputs = first_changed(inputs, given) is not None
             del given
             truths = _in_float64(model, inputs) or outputs
@@ -91,7 +89,7 @@ class ModelFile(Problem):
             inputs,
             tuple(_answer(*pair) for pair in zip(outputs, truths, strict=True)),
             model,
-            bytes_moved=bytes_in([inputs, parameters, outputs]),
+            bytes_moved=bytes_moved,
             flops=flops,
             sizes={name: it for name, it in numbers if isinstance(it, int | float)},
             parameters=parameters,
@@ -154,8 +152,7 @@ class ModelFile(Problem):
             inputs = _draw_inputs(namespace, dtype, meta, seed=0)
             with meta:
                 model = _construct(namespace, dtype, namespace["Model"], meta)
-            output, flops = with_flops(model, inputs)
-            size_bytes = bytes_in([inputs, list(model.parameters()), output])
+            _, flops, size_bytes = run_counted(model, inputs)
             return max(size_bytes / MOST_SIMULATED_BYTES, (flops or 0) / MOST_SIMULATED_FLOPS)
         return None
 

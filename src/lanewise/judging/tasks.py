@@ -12,15 +12,13 @@ import torch
 
 from lanewise.compiler.cache import cached, digest
 from lanewise.compiler.sources import read_source
-from lanewise.judging.flops import with_flops
+from lanewise.judging.counting import run_counted
 from lanewise.judging.problems import Problem
 from lanewise.judging.python_files import PythonFile, headline
 from lanewise.judging.trials import (
     Trial,
-    bytes_in,
     copied,
     dtype_name,
-    first_changed,
     tensors_in,
 )
 from lanewise.operators.spec import EAGER, Case
@@ -90,19 +88,16 @@ class Task(Problem):
             inputs = (generate(**case.keywords),)
             if not (tensors := tensors_in(inputs)):
                 raise UnsupportedError(f"{self._file.path}: generate_input returns no tensor")
-            given = copied(inputs)
-            output, flops = with_flops(reference, given)
-        own = {it.untyped_storage().data_ptr() for it in tensors_in(given)}
-        new = [it for it in tensors_in(output) if it.untyped_storage().data_ptr() not in own]
+            _, flops, bytes_moved = run_counted(reference, copied(inputs))
         return TaskTrial(
             replace(case, shape=tuple(tensors[0].shape), dtype=dtype_name(tensors)),
             inputs,
             answers=(),
             reference=reference,
-            bytes_moved=bytes_in([inputs, new]),
+            bytes_moved=bytes_moved,
             flops=flops,
             sizes={name: it for name, it in case.options if isinstance(it, int | float)},
-            writes_inputs=first_changed(inputs, given) is not None or not new,
+            writes_inputs=True,  # many tasks hand over the buffer for the output among them
             takes_options=False,
             check=check,
         )

@@ -62,7 +62,7 @@ class Trial:
 
     `parameters` are a model's weights, and `sizes` the numbers that a `solve` may ask for by name.
     A candidate's file starts with the globals in `namespace`, and `construct` makes its model, on
-    a device, as the reference's was made. With `writes_inputs`, the reference changes its inputs.
+    a device, as the reference's was made. With `writes_inputs`, the inputs may be changed.
     """
 
     case: Case

@@ -58,10 +58,17 @@ def _serve(measurement: Callable[[Tell], object], channel: Connection) -> None:
     except LanewiseError as error:
         plain = LanewiseError(error.message, where=error.where, fix=error.fix)
         plain.exit_status = error.exit_status
-        channel.send(("error", plain))
+        _fail(channel, plain)
     except BaseException as error:
         why = "".join(traceback.format_exception_only(error)).strip().partition("\n")[0]
-        channel.send(("error", ProcessEndedError(f"the measuring process failed with {why}")))
+        _fail(channel, ProcessEndedError(f"the measuring process failed with {why}"))
+
+
+def _fail(channel: Connection, error: LanewiseError) -> None:
+    """With no tidying up: after a GPU's fault, each object that is freed would complain."""
+    sys.stdout.flush()
+    channel.send(("error", error))
+    os._exit(1)
 
 
 def _end_with_parent() -> None:

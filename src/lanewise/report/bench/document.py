@@ -132,7 +132,8 @@ def _row(row: Row, case: CaseResult, conditions: Conditions) -> dict[str, Any]:
 
 
 def _measurement(row: Row, case: CaseResult, conditions: Conditions) -> Measurement:
-    timing, fields = row.timing, _row(row, case, conditions)
+    fields = _row(row, case, conditions)
+    sampled = row.timing if fields["samples"] else None
     return Measurement(
         name=row.name,
         case=words.title(case),
@@ -140,7 +141,7 @@ def _measurement(row: Row, case: CaseResult, conditions: Conditions) -> Measurem
         time_is=fields["time_is"],
         scope=_scope(row, case),
         samples_us=fields["samples_us"] or (),
-        rounds=tuple(it.samples for it in timing.processes) if timing else (),
+        rounds=tuple(it.samples for it in sampled.processes) if sampled else (),
         correct=row.correct,
         details={name: _rounded(fields[name]) for name in _DETAILS if fields[name] is not None},
     )
