@@ -48,6 +48,8 @@ def test_the_json_has_one_entry_for_each_kernel_and_shape():
         "program_status": 0,
         "checks": "full",
         "findings": [],
+        "notes": [],
+        "profile": None,
         "error": None,
     }
     assert (first["name"], first["launches"], first["grid"]) == ("greet", 2, [2, 1, 1])
@@ -63,7 +65,7 @@ def test_compiler_flags_may_stand_anywhere():
 
 def test_an_architecture_picks_the_chip_and_a_relative_is_announced():
     ran = run("--offload-arch=gfx90a", PLAIN, env={"LANEWISE_DEVICE": "sim:gfx1100"})
-    assert ran.stdout.startswith("hello AMD Instinct MI300X 304")
+    assert ran.stdout.startswith("hello AMD Instinct MI300X (simulated) 304")
     assert "no model of gfx90a" in ran.stderr
 
 

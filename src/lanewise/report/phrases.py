@@ -111,7 +111,7 @@ def sampled_checks(result: RunResult, flag: str = "--thorough") -> str:
         return "Only the launch that --explain replayed was checked."
     return (
         f"Races were looked for in a sample of the blocks and launches; {flag} covers them all. "
-        "The other checks saw every thread."
+        "The other checks saw every thread that ran."
     )
 
 

@@ -136,10 +136,18 @@ def _only_measured(result: RunResult) -> list[KernelRun]:
 
 
 def _title(kernel: KernelRun) -> str:
-    shape = f"<<<{extent(kernel.shape.grid)}, {extent(kernel.shape.block)}>>>"
-    title = f"{shortened(kernel.full_name, MAX_NAME_WIDTH)}{shape}: {phrases.times(kernel)}"
-    sample = phrases.sampling(kernel)
+    title, sample = f"{_launch(kernel)}: {phrases.times(kernel)}", phrases.sampling(kernel)
     return f"{title} ({sample})" if sample else title
+
+
+def _launch(kernel: KernelRun) -> str:
+    """As its language spells one. A Triton kernel's name holds the autotuner's choice."""
+    grid, resources = extent(kernel.shape.grid), kernel.resources
+    if not (resources and resources.compiled.is_triton):
+        name = shortened(kernel.full_name, MAX_NAME_WIDTH)
+        return f"{name}<<<{grid}, {extent(kernel.shape.block)}>>>"
+    waves = f", num_warps={resources.occupancy.waves_per_block}" if resources.occupancy else ""
+    return f"{shortened(kernel.full_name, 2 * WIDTH)}[{grid}]{waves}"
 
 
 def _resources(kernel: KernelRun, with_remedy: bool) -> Iterator[str]:

@@ -47,6 +47,10 @@ class Resources:
     listing_file: Path | None = None
     layouts_file: Path | None = None
 
+    @property
+    def is_triton(self) -> bool:
+        return self.layouts_file is not None or self.compiler == "Triton"
+
 
 @dataclass(frozen=True)
 class Remedy:

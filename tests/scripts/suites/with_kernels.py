@@ -1,6 +1,7 @@
 """Launches from a script. It must pass on the simulator, with no finding."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -99,6 +100,12 @@ def test_autotuning_changes_no_tensor(x, benchmarker):
     tuned, expected = triton.autotune(configs, key=["n"], do_bench=benchmarker)(double), 2 * x
     tuned[lambda meta: (triton.cdiv(N, meta["BLOCK"]),)](x, x, N)
     assert torch.equal(x, expected)
+
+
+def test_a_predicted_choice_is_not_kept_for_a_real_card(x):
+    configs = [triton.Config({"BLOCK": block}) for block in (128, 256)]
+    triton.autotune(configs, key=["n"], cache_results=True)(double)[(8,)](x, x, N)
+    assert not list(Path(triton.knobs.cache.dir).glob("*/double.autotune.json"))
 
 
 def test_do_bench_predicts_a_large_launch_and_changes_nothing():

@@ -141,6 +141,8 @@ def with_replay(
     (simulated,) = kernel_runs([record], "predicted")
     profile = simulated.profile and replace(
         simulated.profile,
+        verdict=f"On sim:{target.name}: " * (target.vendor != card.vendor)
+        + simulated.profile.verdict,
         notes=(*_notes(measured.name, number, card, target), *simulated.profile.notes),
     )
     both = replace(
@@ -231,11 +233,16 @@ def _require_whole(found: Iterable[Finding], name: SourceName) -> None:
 def _notes(name: str, number: int, card: Card, target: Target) -> list[str]:
     is_modelled = chip_model(card.product, card.arch)
     relative = "" if is_modelled else f", the nearest relative of {card.product} that has a model"
+    origins = "Its time was measured on the GPU; all else here is the simulator's."
     if target.vendor != card.vendor:
-        relative = ", as compiled for that chip, because Triton is simulated only on AMD's"
+        relative = ", because Triton is simulated only on AMD's chips"
+        origins = (
+            "Its measured time, resources and occupancy are the GPU's; the predicted time, the "
+            "roofline, the lines and the advice are that other chip's."
+        )
     return [
-        f"Launch {number:,} of {name} was captured, and replayed on sim:{target.name}"
-        f"{relative}. Its time was measured on the GPU; all else here is the simulator's.",
+        f"Launch {number:,} of {name} was captured, and replayed on sim:{target.name}{relative}. "
+        + origins,
         "A capture does not say which global memory was ever written, "
         "so uses of uninitialised global memory are not found.",
     ]

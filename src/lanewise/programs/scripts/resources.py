@@ -32,7 +32,11 @@ def _compiled(kernel: Any, target: Target | None) -> Resources:
     # Triton's `n_spills` is a thread's words of local memory, and all of its LDS is dynamic.
     spills = kernel.n_spills
     return Resources(
-        kernel.n_regs, scratch_bytes=spills * REGISTER_BYTES, lds_bytes=0, spilled_vgprs=spills
+        kernel.n_regs,
+        scratch_bytes=spills * REGISTER_BYTES,
+        lds_bytes=0,
+        spilled_vgprs=spills,
+        compiler="Triton",
     )
 
 

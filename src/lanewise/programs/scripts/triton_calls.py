@@ -119,7 +119,12 @@ def _rehearse_tuning() -> None:
         with quietly(), predicting(cold=True):
             return bench(*args, **kwargs)
 
-    tuner._bench = rehearse
+    def never_on_disk(_tuner: Any, _key: Any, _configs: Any, tune: Callable[[], None]) -> bool:
+        """Or a real card of this chip would later take a predicted choice for a measured one."""
+        tune()
+        return False
+
+    tuner._bench, tuner.check_disk_cache = rehearse, never_on_disk
 
 
 def _skip_sweeps(simulation: Simulation) -> None:
