@@ -128,7 +128,7 @@ def test_every_simulated_line_says_so(bench):
         (["add", "--device", "sim:gfx9"], "unknown device"),
         (["add", "--json", "no/such/folder/out.json"], "there is no folder"),
         (["add", "--json", "."], "it is a folder"),
-        (["add", "--html", "mine.py"], "would overwrite"),
+        (["add", "--html", "mine.py"], "is a source file"),
         (["add", "--json", "-", "--lines"], "both want standard output"),
         (["add", "--only", "cuda"], "no row matches 'cuda'"),
         (["add", "--baseline", "wide"], "could be hip/03_wide_accesses or triton/"),

@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import lanewise
 from lanewise.compiler.cache import cached, digest, folder_digest
 from lanewise.measure.processes import in_fresh_process
 from lanewise.operators.ladder import Rung, ladder
@@ -81,9 +80,7 @@ def ladder_steps(
         counts = in_fresh_process(count) if apart else count()
         (folder / "counts.json").write_text(json.dumps(counts))
 
-    code = [
-        folder_digest(Path(lanewise.__file__).parent / it, NOT_BYTECODE) for it in ROOMS_THAT_COUNT
-    ]
+    code = [folder_digest(Path(__file__).parents[1] / it, NOT_BYTECODE) for it in ROOMS_THAT_COUNT]
     counts = {}
     with contextlib.suppress(LanewiseError, OSError, ValueError):
         folder = cached("counters", digest(operator.name, rungs, case, chip, code), build)

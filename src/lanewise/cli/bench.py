@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from lanewise.cli.outputs import check_outputs, write_json
+from lanewise.cli.documents import STANDARD_OUTPUT, JsonFile, check_destination, tell, write
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 
 if TYPE_CHECKING:
     from lanewise.bench.measuring import News
     from lanewise.results.bench import BenchResult, CaseResult, Conditions
 
-STANDARD_OUTPUT = "-"
 MOST_RUNS = 100_000
 
 
@@ -87,10 +86,7 @@ def bench(
     lines: Annotated[
         bool, typer.Option("--lines", help="Print ENV and RESULT lines; the tables go to stderr.")
     ] = False,
-    json_file: Annotated[
-        str | None,
-        typer.Option("--json", metavar="FILE", help="Write JSON there; - is standard output."),
-    ] = None,
+    json_file: JsonFile = None,
     html_file: Annotated[
         str | None,
         typer.Option("--html", metavar="FILE", help="Draw the ladder, the sweep and the roofline."),
@@ -106,7 +102,10 @@ def bench(
         raise InputError("--json - and --lines both want standard output", fix="give --json a file")
     if not 0 < budget < math.inf:
         raise InputError(f"--budget {budget} is not a positive number of seconds")
-    check_outputs(None if prints_json else json_file, html_file)
+    if html_file is not None and html_file in (json_file, STANDARD_OUTPUT):
+        raise InputError("--html needs a file of its own")
+    for name in (json_file, html_file):
+        check_destination(name, problem, *candidates or ())
     request = Request(
         problem,
         tuple(candidates or ()),
@@ -186,18 +185,12 @@ def _deliver(result: BenchResult, json_file: str | None, html_file: str | None) 
     from lanewise.records import keep
     from lanewise.report.bench.document import to_json, to_record
 
-    run_id = keep(to_record(result), _tell)
+    run_id = keep(to_record(result), tell)
     if run_id is not None:
-        _tell(f"kept as run {run_id}")
-    if json_file == STANDARD_OUTPUT:
-        print(json.dumps(to_json(result, run_id), indent=1))
-    elif json_file is not None:
-        write_json(json_file, to_json(result, run_id))
+        tell(f"kept as run {run_id}")
+    if json_file is not None:
+        write(json_file, json.dumps(to_json(result, run_id), indent=1) + "\n")
     if html_file is not None:
-        from lanewise.report.bench.page import write_page
+        from lanewise.report.bench.page import page_html
 
-        write_page(html_file, result)
-
-
-def _tell(message: str) -> None:
-    print(f"lanewise: {message}", file=sys.stderr)
+        write(html_file, page_html(result))

@@ -8,7 +8,6 @@ from lanewise.report import phrases
 from lanewise.report.bench import charts, words
 from lanewise.report.page.render import ASSETS, templates
 from lanewise.results.bench import BenchResult, CaseResult, Row
-from lanewise.results.errors import InputError
 
 HERE = Path(__file__).parent
 OPEN_CASES = 4
@@ -32,14 +31,6 @@ def page_html(result: BenchResult) -> str:
             style=(ASSETS / "page.css").read_text(encoding="utf-8"),
         )
     )
-
-
-def write_page(path: str, result: BenchResult) -> None:
-    html = page_html(result)
-    try:
-        Path(path).write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _colours(result: BenchResult) -> dict[str, str]:
