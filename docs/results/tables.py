@@ -140,7 +140,9 @@ def refreshed(page: str) -> str:
 
 if __name__ == "__main__":
     for name, _, file in (word.partition("=") for word in sys.argv[1:]):
-        result = with_counters(json.loads(Path(file).read_text()))
-        (RESULTS / name).with_suffix(".json").write_text(compacted(result))
+        result = json.loads(Path(file).read_text())
+        if result["device"]["simulated"]:
+            sys.exit(f"{file} holds predictions, and the tables are of measurements")
+        (RESULTS / name).with_suffix(".json").write_text(compacted(with_counters(result)))
     for path in PAGES.glob("*.md"):
         path.write_text(refreshed(path.read_text()))
