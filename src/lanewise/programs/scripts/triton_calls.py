@@ -18,9 +18,7 @@ from lanewise.devices.torch_shim.sides import GPU, Side
 from lanewise.devices.triton.driver import SimulatedDriver
 from lanewise.programs.scripts.simulation import Simulation, quietly
 
-NOT_INTERPRETED = (
-    "TRITON_INTERPRET was ignored: the kernels were compiled, and ran on the simulator."
-)
+NOT_INTERPRETED = "TRITON_INTERPRET was ignored: kernels are compiled, and run on the simulator."
 NOT_CHECKED = (
     "A launch inside do_bench is predicted from a sample of its blocks. It is not checked, and "
     "changes no tensor."
@@ -49,12 +47,17 @@ class _Driver(SimulatedDriver):
 
     def accept(self, name: str, tensor: Any) -> None:
         """A script that is written for the interpreter keeps its tensors on the CPU."""
-        if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y"):
-            self._simulation.note(NOT_INTERPRETED)
-        elif not tensor.is_cuda and sides.side_of(tensor) is not Side.PINNED and tensor.numel():
+        is_reachable = tensor.is_cuda or sides.side_of(tensor) is Side.PINNED
+        if not is_reachable and tensor.numel() and not _asks_for_interpreter():
             raise ValueError(
                 f"Pointer argument {name} cannot be accessed from Triton (cpu tensor?)"
             )
+
+    def get_current_device(self) -> int:
+        """Triton asks before it compiles, which a kernel for the interpreter may not survive."""
+        if _asks_for_interpreter():
+            self._simulation.note(NOT_INTERPRETED)
+        return super().get_current_device()
 
     def get_active_torch_device(self) -> torch.device:
         return GPU
@@ -62,6 +65,10 @@ class _Driver(SimulatedDriver):
     def _capturable_launcher(self, source: Any, metadata: Any) -> Any:
         launch = self._launcher(source, metadata)
         return lambda *args: streams.submit(functools.partial(launch, *args))
+
+
+def _asks_for_interpreter() -> bool:
+    return os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y")
 
 
 class _Benchmarks:
