@@ -20,7 +20,7 @@ _RANK = 4
 _ELEMENT_BYTES = 2
 _MAP_BYTES, _MAP_ALIGNMENT = len(NO_MAP), 64
 _UINT16, _NOT_INTERLEAVED, _SWIZZLE_128_BYTES, _FILL_WITH_ZEROS = 1, 0, 3, 0
-_FETCH_256_BYTES = 3
+_FETCH_128_BYTES, _FETCH_256_BYTES = 2, 3
 _KEPT_ADDRESSES = 256  # a model's layers share their shapes, and so their plans
 
 
@@ -33,11 +33,13 @@ def tensor_map(
     sizes: Sequence[int],
     strides: Sequence[int],
     box: Sequence[int],
+    fetches_ahead: bool = True,
 ) -> Callable[[int], bytes]:
     """From a tensor's address to the kernel's argument. Its elements have 16 bits.
 
     `sizes` and `box` start with the dimension of stride 1, which `strides` leaves out. Whatever is
     not given has a size of 1. A box's rows take BOX_ROW_BYTES of LDS even if they are narrower.
+    With `fetches_ahead`, a row that misses L2 brings in its neighbour too.
     """
     assert isinstance(device, GpuDevice)
     memory = ctypes.create_string_buffer(_MAP_BYTES + _MAP_ALIGNMENT)
@@ -49,7 +51,10 @@ def tensor_map(
         (ctypes.c_uint64 * _RANK)(*(stride * _ELEMENT_BYTES for stride in strides)),
         (ctypes.c_uint32 * _RANK)(*_padded(box)),
         (ctypes.c_uint32 * _RANK)(*_padded([])),
-        *(_NOT_INTERLEAVED, _SWIZZLE_128_BYTES, _FETCH_256_BYTES, _FILL_WITH_ZEROS),
+        _NOT_INTERLEAVED,
+        _SWIZZLE_128_BYTES,
+        _FETCH_256_BYTES if fetches_ahead else _FETCH_128_BYTES,
+        _FILL_WITH_ZEROS,
     )
     encode, lock = _encoder(), threading.Lock()
 

@@ -1,20 +1,21 @@
 // What `lw.ops.attention` runs on Hopper: the top rungs' ideas, for any shape.
 //
 // One thread feeds K and V through a ring of slots. Each group of four warps owns 64 queries. It
-// starts the scores of one block of keys together with the values of the block before, and does
+// starts the scores of one block of keys together with the values of the block before, and begins
 // the softmax while the latter run. That chain does not break between tiles.
 
+#include "divisor.h"
 #include "hopper/fragments.h"
 #include "hopper/softmax.h"
 
+// A tile's rows are `tile_queries` queries of each of `tile_heads` heads that share their keys.
+// A strand is all the tiles of those heads, against one of the `splits` parts of the keys. A
+// section is as many strands as have room for their keys and values in L2.
 struct Sizes {
-  int heads, group, q_length, kv_length, head_size;
+  int q_length, kv_length, head_size;
   int reach;  // query i sees the keys up to i + reach
-
-  // A tile's rows are `tile_queries` queries of each of `tile_heads` heads that share their keys.
-  // A strand is all the tiles of those heads, against one of the `splits` parts of the keys.
-  int tile_heads, tile_queries, splits, strands, strand_tiles;
-  int section;  // the number of strands whose keys and values fit in L2 together
+  int tile_heads, strand_tiles, tiles, last_section_at;
+  Divisor heads, group, tile_queries, splits, section_tiles, section, last_section;
   float scale_log2;
 };
 
@@ -25,19 +26,19 @@ struct Tile {
 
 // Within a section the last queries come first. Under a causal mask they see the most keys, so
 // the short tiles are left to fill the gaps at the end.
-template <int BLOCK_KEYS> __device__ Tile tile_of(unsigned index, const Sizes& sizes) {
-  const unsigned in_section = sizes.section * sizes.strand_tiles, within = index % in_section;
-  const int first_strand = index / in_section * sizes.section;
-  const unsigned width = min(sizes.section, sizes.strands - first_strand);
-  const unsigned strand = first_strand + within % width;
-  const unsigned head = strand / sizes.splits * sizes.tile_heads;
-  const int split = strand % sizes.splits;
-  const int query = (sizes.strand_tiles - 1 - within / width) * sizes.tile_queries;
+template <int BLOCK_KEYS> __device__ Tile tile_of(int index, const Sizes& sizes) {
+  const int section = sizes.section_tiles.take_from(index);
+  const Divisor strands = section == sizes.last_section_at ? sizes.last_section : sizes.section;
+  const int query = (sizes.strand_tiles - 1 - strands.take_from(index)) * sizes.tile_queries.value;
+  int split = section * sizes.section.value + index;
+  int head = sizes.splits.take_from(split) * sizes.tile_heads;
+  const int batch = sizes.heads.take_from(head);
 
-  const int keys = min(sizes.kv_length, query + sizes.tile_queries + sizes.reach);
-  const unsigned blocks = max(sizes.splits, (keys + BLOCK_KEYS - 1) / BLOCK_KEYS);
-  const int first = blocks * split / sizes.splits, end = blocks * (split + 1) / sizes.splits;
-  return {int(head / sizes.heads), int(head % sizes.heads), query, split, end - 1, end - first};
+  const int keys = min(sizes.kv_length, query + sizes.tile_queries.value + sizes.reach);
+  const int blocks = max(sizes.splits.value, (keys + BLOCK_KEYS - 1) / BLOCK_KEYS);
+  const int first = sizes.splits.quotient(blocks * split);
+  const int end = sizes.splits.quotient(blocks * (split + 1));
+  return {batch, head, query, split, end - 1, end - first};
 }
 
 // The copy engine is slow to make up zeros. So the last box of a row of K or V has a map of its
@@ -60,8 +61,8 @@ template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS>
 __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const TensorMap& q,
                         const Maps& k, const Maps& v, unsigned* next_tile,
                         const Sizes& sizes) {
-  const unsigned tiles = sizes.strands * sizes.strand_tiles;
-  const auto policy = eviction_policy(sizes.strand_tiles == 1 && sizes.tile_heads == sizes.group);
+  const auto policy =
+      eviction_policy(sizes.strand_tiles == 1 && sizes.tile_heads == sizes.group.value);
   Cursor at, q_at;
   const auto load = [&](const Maps& maps, int3 block) {
     Barrier& full = lds.ring.full[at.slot];
@@ -77,9 +78,9 @@ __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const Tenso
   };
 
   int3 before = {-1};
-  for (unsigned index = blockIdx.x; index < tiles;) {
+  for (int index = blockIdx.x; index < sizes.tiles;) {
     const Tile tile = tile_of<BLOCK_KEYS>(index, sizes);
-    const int kv_head = unsigned(tile.head) / sizes.group;
+    const int kv_head = sizes.group.quotient(tile.head);
     for (int done = 0; done < tile.blocks; ++done) {
       const int3 block = {(tile.last_block - done) * BLOCK_KEYS, kv_head, tile.batch};
       load(k, block);
@@ -87,11 +88,11 @@ __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const Tenso
         lds.q_ring.wait_empty(q_at);
         q_at.advance(1);
         lds.tile = tile;
-        lds.q.load(q, lds.q_ring.full[0], sizes.tile_heads * sizes.tile_queries,
-                   {tile.query, tile.head, tile.batch}, eviction_policy(sizes.splits == 1));
+        lds.q.load(q, lds.q_ring.full[0], sizes.tile_heads * sizes.tile_queries.value,
+                   {tile.query, tile.head, tile.batch}, eviction_policy(sizes.splits.value == 1));
       }
       if (done == tile.blocks - 1)
-        index = gridDim.x + (next_tile ? atomicInc(next_tile, tiles - 1) : index);
+        index = gridDim.x + (next_tile ? atomicInc(next_tile, sizes.tiles - 1) : index);
       if (before.x >= 0) load(v, before);
       before = block;
     }
@@ -110,14 +111,12 @@ struct Rows {
   __device__ Rows(const Tile& tile, const Sizes& sizes) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const unsigned row = row_of(half);
-      const int head = sizes.tile_heads == 1 ? 0 : row / sizes.tile_queries;
-      const int within = row - head * sizes.tile_queries, query = tile.query + within;
+      int within = row_of(half);
+      const int head = sizes.tile_queries.take_from(within), query = tile.query + within;
       last_key[half] = min(sizes.kv_length - 1, query + sizes.reach);
-      const bool is_real =
-          head < sizes.tile_heads && within < sizes.tile_queries && query < sizes.q_length;
-      const int at = (tile.batch * sizes.heads + tile.head + head) * sizes.q_length + query;
-      in_output[half] = is_real ? at * sizes.splits + tile.split : -1;
+      const int at = (tile.batch * sizes.heads.value + tile.head + head) * sizes.q_length + query;
+      const bool is_real = head < sizes.tile_heads && query < sizes.q_length;
+      in_output[half] = is_real ? at * sizes.splits.value + tile.split : -1;
     }
   }
 };
@@ -173,9 +172,9 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
   const auto release = [&](Barrier& empty) {
     if (lane == 0) empty.arrive();
   };
-  const auto take_slot = [&](int zero = 0) {
+  const auto take_slot = [&] {
     const int slot = at.slot;
-    lds.ring.wait_full({slot, at.parity + zero});
+    lds.ring.wait_full(at);
     at.advance(SLOTS);
     return slot;
   };
@@ -225,7 +224,8 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
     wgmma_wait<1>(scores);
     take_scores(k_slot);
     const Correction correction = softmax.weigh(scores);
-    next_slot = take_slot(softmax.zero_when_done());
+    next_slot = take_slot();
+    // ptxas moves the exponentials below this, among the conversions. Holding them above costs 4%.
     wgmma_wait<0>(sums);
     release(lds.ring.empty[v_slot]);
     narrow_pairs<T>(scores, weights);
@@ -298,11 +298,11 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, RESIDENT)
 template <class T, int WIDTH>
 __global__ void combine(const Partial<WIDTH>* partials, T* out,
                         const __grid_constant__ Sizes sizes) {
-  partials += Index(blockIdx.x) * sizes.splits;
+  partials += Index(blockIdx.x) * sizes.splits.value;
   asm volatile("griddepcontrol.wait;" ::: "memory");
   float top = LOWEST_SCORE, total = 0.0f, sum = 0.0f;
 #pragma unroll 16
-  for (int split = 0; split < sizes.splits; ++split) {
+  for (int split = 0; split < sizes.splits.value; ++split) {
     const Partial<WIDTH>& part = partials[split];
     const float new_top = fmaxf(top, part.offset);
     const float kept = fast_exp2((top - new_top) * sizes.scale_log2);

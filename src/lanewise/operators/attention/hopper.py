@@ -10,11 +10,13 @@ from pathlib import Path
 
 from lanewise.devices.driver import HopperShape
 from lanewise.devices.interface import Device
-from lanewise.operators.attention.hopper_tilings import Tiling, offered, pack
+from lanewise.operators.attention.hopper_tilings import Packing, Tiling, offered, pack
 from lanewise.operators.attention.problem import Problem, Strides
-from lanewise.operators.chips import chip_of
+from lanewise.operators.chips import Chip, chip_of
+from lanewise.operators.divisors import divisors
 from lanewise.operators.hip import HipFile, Launch, prepare
 from lanewise.operators.operands import workspace
+from lanewise.operators.padding import round_up
 from lanewise.operators.scratch import stream_scratch
 from lanewise.operators.tables import choose
 from lanewise.operators.tensor_maps import (
@@ -30,6 +32,7 @@ KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
 
 MAX_COUNT = 1 << 29  # of rows and of keys, which the kernel counts in 32 bits
 MIN_SCALE, MAX_SCALE = 1e-20, 1e20  # the maximum is taken before the scores are scaled
+LOG2_E = math.log2(math.e)
 MAX_SLOTS = 8
 BARRIER_BYTES = 256
 RESERVED_BYTES = 1024  # of LDS, by the driver, for each block
@@ -53,27 +56,12 @@ def plan(device: Device, problem: Problem) -> Launch | None:
 
 
 def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
-    chip, gpu = chip_of(device), problem.gpu
-    width = -(-problem.head_size // 16) * 16
+    chip, gpu, packing = chip_of(device), problem.gpu, pack(problem, tiling.rows)
+    width = round_up(problem.head_size, 16)
     row_bytes = boxes_across(width) * BOX_ROW_BYTES
     fixed_bytes, slot_bytes = tiling.rows * row_bytes + BARRIER_BYTES, tiling.block_keys * row_bytes
     lds_bytes = (chip.max_lds_bytes + RESERVED_BYTES) // tiling.resident - RESERVED_BYTES
     slots = min(MAX_SLOTS, (lds_bytes - fixed_bytes) // slot_bytes)
-
-    tile_heads, tile_queries, strands, strand_tiles = pack(problem, tiling.rows)
-    strands *= tiling.splits
-    kv_head_bytes = 4 * problem.kv_length * problem.head_size
-    kv_heads_in_l2 = max(1, chip.l2_bytes // 3 // kv_head_bytes)
-    section = kv_heads_in_l2 * problem.group // tile_heads * tiling.splits
-    section = -(-strands // -(-strands // section))
-    sizes = struct.pack(
-        "12if",
-        *(problem.heads, problem.group, problem.q_length, problem.kv_length, problem.head_size),
-        problem.kv_length - problem.q_length * problem.causal,
-        *(tile_heads, tile_queries, tiling.splits, strands, strand_tiles, section),
-        problem.scale * math.log2(math.e),
-    )
-
     kernel = KERNEL.kernel(
         device,
         "attention",
@@ -81,19 +69,21 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
         *(width, tiling.rows, tiling.block_keys, slots),
         *(tiling.q_in_registers, tiling.resident, tiling.splits > 1),
     )
-    tiles = strands * strand_tiles
-    grid = min(tiles, chip.multiprocessors * tiling.resident), 1, 1
-    block = 2 * tiling.rows + 128, 1, 1
-    shape = LaunchShape(grid, block, fixed_bytes + slots * slot_bytes)
+    tiles = packing.strands * packing.strand_tiles * tiling.splits
+    blocks = min(tiles, chip.multiprocessors * tiling.resident)
+    threads = 2 * tiling.rows + 128
+    shape = LaunchShape((blocks, 1, 1), (threads, 1, 1), fixed_bytes + slots * slot_bytes)
+    sizes = _sizes(problem, packing, tiling.splits, chip)
     attend = prepare(kernel, shape, gpu, (), [sizes])
-    q_map = _query_map(device, problem, tile_queries, tile_heads)
+
+    q_map = _query_map(device, problem, packing.queries, packing.heads)
     last_width = (problem.head_size - 1) % BOX_WIDTH + 1
     k_whole, k_last, v_whole, v_last = (
         _key_map(device, problem, strides, box_width, tiling.block_keys)
         for strides in (problem.k, problem.v)
         for box_width in (BOX_WIDTH, last_width)
     )
-    is_uneven = problem.causal and strand_tiles > 1 and tiles > grid[0]
+    is_uneven = problem.causal and packing.strand_tiles > 1 and tiles > blocks
     on_gpu = sys.modules["torch"].empty(0, device=gpu) if is_uneven else None
 
     def launch(q: int, k: int, v: int, out: int) -> None:
@@ -104,11 +94,10 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
     if tiling.splits == 1:
         return launch
     rows = problem.batch * problem.heads * problem.q_length
-    allocate = workspace(gpu, rows * tiling.splits * (width + 4) * 4)
+    allocate = workspace(gpu, rows * tiling.splits * (width + 4) * 4)  # `Partial` rows
     shape = HopperShape((rows, 1, 1), (problem.head_size, 1, 1), starts_early=True)
-    combine = prepare(
-        KERNEL.kernel(device, "combine", problem.dtype, width), shape, gpu, (), [sizes]
-    )
+    kernel = KERNEL.kernel(device, "combine", problem.dtype, width)
+    combine = prepare(kernel, shape, gpu, (), [sizes])
 
     def launch_split(q: int, k: int, v: int, out: int) -> None:
         partials = allocate()
@@ -116,6 +105,26 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
         combine(partials.data_ptr(), out)
 
     return launch_split
+
+
+def _sizes(problem: Problem, packing: Packing, splits: int, chip: Chip) -> bytes:
+    strands, strand_tiles = packing.strands * splits, packing.strand_tiles
+    kv_heads_in_l2 = max(1, chip.l2_bytes // 3 // (4 * problem.kv_length * problem.head_size))
+    sections = -(-strands // (kv_heads_in_l2 * problem.group // packing.heads * splits))
+    section = -(-strands // sections)
+    last_section_at, before_last_strand = divmod(strands - 1, section)
+    return struct.pack(
+        "8i21If",
+        *(problem.q_length, problem.kv_length, problem.head_size, _reach(problem)),
+        *(packing.heads, strand_tiles, strands * strand_tiles, last_section_at),
+        *divisors(problem.heads, problem.group, packing.queries, splits),
+        *divisors(section * strand_tiles, section, before_last_strand + 1),
+        problem.scale * LOG2_E,
+    )
+
+
+def _reach(problem: Problem) -> int:
+    return problem.kv_length - problem.q_length * problem.causal
 
 
 def _query_map(
@@ -140,9 +149,8 @@ def launch_rung(rung: HipFile, device: Device, problem: Problem) -> Launch:
     grid = -(-problem.q_length // queries), problem.heads, problem.batch
     sizes = struct.pack(
         "5if",
-        *(problem.group, problem.q_length, problem.kv_length, problem.head_size),
-        problem.kv_length - problem.q_length * problem.causal,
-        problem.scale * math.log2(math.e),
+        *(problem.group, problem.q_length, problem.kv_length, problem.head_size, _reach(problem)),
+        problem.scale * LOG2_E,
     )
     kernel = rung.kernel(device, "attention", problem.dtype, head)
     launch = prepare(kernel, LaunchShape(grid, (384, 1, 1), lds_bytes), problem.gpu, (), [sizes])

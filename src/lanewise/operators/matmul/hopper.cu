@@ -21,11 +21,12 @@ struct Sharers {
   unsigned short ranks;
   unsigned long long policy;
 
-  __device__ Sharers(int count, int own, int apart, bool read_once)
-      : count(count), turn(own), ranks(0), policy(eviction_policy(read_once)) {
-#pragma unroll 1
-    for (int other = 0; other < count; ++other) ranks |= 1 << cluster_rank() + (other - own) * apart;
-  }
+  // `first_ranks` is the mask of the first such blocks in the cluster, which lie `apart`.
+  __device__ Sharers(int count, int own, int apart, int first_ranks, bool is_read_once)
+      : count(count),
+        turn(own),
+        ranks(first_ranks << (cluster_rank() - own * apart)),
+        policy(eviction_policy(is_read_once)) {}
 
   __device__ void load(const TensorMap& map, void* lds, Barrier& full, Corner at) {
     if (count == 1) return map.load(lds, full, at, policy);
@@ -54,14 +55,12 @@ template <int LINES, bool ALONG_K> struct Slab {
 
 // Clusters go down a band of rows before they go across, and back along the next band, so that
 // the tiles at work at one time lie in a square and share their operands in L2.
-template <int ROWS, int COLUMNS> __device__ Place place_of(unsigned tile, const Sizes& sizes) {
-  const unsigned in_matrix = sizes.tiles_down * sizes.tiles_across;
-  const unsigned in_band = sizes.band * sizes.tiles_across;
-  const unsigned band = tile % in_matrix / in_band, within = tile % in_matrix % in_band;
-  const unsigned height = min(sizes.band, sizes.tiles_down - int(band) * sizes.band);
-  const int down = band * sizes.band + within % height;
-  const int across = band % 2 ? sizes.tiles_across - 1 - within / height : within / height;
-  return {int(tile / in_matrix), min((down * sizes.down + x_in_cluster()) * ROWS, sizes.last_row),
+template <int ROWS, int COLUMNS> __device__ Place place_of(int tile, const Sizes& sizes) {
+  const int batch = sizes.in_matrix.take_from(tile), band = sizes.in_band.take_from(tile);
+  const Divisor height = band == sizes.last_band_at ? sizes.last_band : sizes.band;
+  const int along = height.take_from(tile), down = band * sizes.band.value + tile;
+  const int across = band % 2 ? sizes.tiles_across - 1 - along : along;
+  return {batch, min((down * sizes.down + x_in_cluster()) * ROWS, sizes.last_row),
           min(int(across * gridDim.y + blockIdx.y) * COLUMNS, sizes.last_column)};
 }
 
@@ -80,6 +79,7 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
            const __grid_constant__ TensorMap out_map, const T* bias, T* out,
            const __grid_constant__ Sizes sizes) {
   constexpr int WARPS = ROWS / 16;
+  constexpr bool TRADES_REGISTERS = ENDING == MANY_TILES || ROWS * COLUMNS > 128 * 128;
   struct Stage {
     Slab<ROWS, X_ALONG_K> x;
     Slab<COLUMNS, Y_ALONG_K> y;
@@ -93,22 +93,21 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
   if (threadIdx.x == 64 && ENDING != GATHERED) out_map.prefetch();
   if (threadIdx.x == 0) ring.init(WARPS * sharers), publish_barriers();
   const int warp = warp_in_block();
-  const int first_step = ENDING == GATHERED ? sizes.k_steps * blockIdx.z / gridDim.z : 0;
-  const int end_step =
-      ENDING == GATHERED ? sizes.k_steps * (blockIdx.z + 1) / gridDim.z : sizes.k_steps;
+  const int layer = ENDING == GATHERED ? blockIdx.z : 0;
+  const int first_step = layer * sizes.split_steps + min(layer, sizes.longer_splits);
+  const int end_step = first_step + sizes.split_steps + (layer < sizes.longer_splits);
   int tile = cluster_in_grid();
   const auto next_tile = [&] {
     return ENDING == MANY_TILES && (tile += clusters_in_grid()) < sizes.tiles;
   };
-  Place place = place_of<ROWS, COLUMNS>(tile, sizes);
   Cursor at;
 
   if (warp >= WARPS) {
-    const bool is_wide = sizes.tiles_across > 1, is_tall = sizes.tiles_down > 1;
-    Sharers x_sharers(gridDim.y, blockIdx.y, sizes.down, is_tall && !is_wide);
-    Sharers y_sharers(sizes.down, x_in_cluster(), 1, is_wide && !is_tall);
+    Place place = place_of<ROWS, COLUMNS>(tile, sizes);
+    Sharers x_sharers(gridDim.y, blockIdx.y, sizes.down, sizes.x_ranks, sizes.x_is_read_once);
+    Sharers y_sharers(sizes.down, x_in_cluster(), 1, sizes.y_ranks, sizes.y_is_read_once);
     await_barriers(sharers > 1);
-    shrink_registers<WARPS>();
+    if constexpr (TRADES_REGISTERS) shrink_registers<WARPS>();
     if (warp != WARPS || !is_elected()) return;
     for (;; place = place_of<ROWS, COLUMNS>(tile, sizes)) {
 #pragma unroll 1
@@ -126,7 +125,8 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
   }
 
   await_barriers(sharers > 1);
-  grow_registers<WARPS>();
+  if constexpr (TRADES_REGISTERS) grow_registers<WARPS>();
+  Place place;
   float sums[COLUMNS / 2];
   Finished<T, COLUMNS, SWAPPED> finished(warp);
   const auto start_step = [&](bool adds) {
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
 
   do {
     start_step(false);
-    if constexpr (ENDING == MANY_TILES) place = place_of<ROWS, COLUMNS>(tile, sizes);
+    place = place_of<ROWS, COLUMNS>(tile, sizes);
     Bias<T, COLUMNS, SWAPPED> tile_bias;
     if constexpr (HAS_BIAS && ENDING != GATHERED) tile_bias.load(bias, place, sizes.n);
 #pragma unroll 1
@@ -149,14 +149,14 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
       at.advance(sizes.stages);
       start_step(true);
       wgmma_wait<1>();
-      release(slot);
+      if (ENDING == MANY_TILES || step + sizes.stages <= end_step) release(slot);
       if (ENDING == MANY_TILES && finished.is_waiting())
         finished.store_piece(out_map, stages + sizes.stages);
     }
     while (ENDING == MANY_TILES && finished.is_waiting())
       finished.store_piece(out_map, stages + sizes.stages);
     wgmma_wait<0>(sums);
-    release(at.slot);
+    if constexpr (ENDING == MANY_TILES) release(at.slot);
     at.advance(sizes.stages);
     if constexpr (ENDING != GATHERED)
       finished.take(place, [&](int i) {
@@ -169,7 +169,8 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
     gather<ROWS, SWAPPED, HAS_BIAS, ACTIVATION>(sums, stages, bias, out, place, sizes);
   else
     finished.store_whole(out_map, stages);
-  if (sharers > 1 || gridDim.z > 1) cluster_meet();  // others may still use this block's LDS
+  // Others may still signal or read this block's LDS. With one tile, every signal was waited for.
+  if (ENDING == MANY_TILES ? sharers > 1 : gridDim.z > 1) cluster_meet();
 }
 
 // Never launched. The driver is asked how many clusters of it would run at once.

@@ -12,6 +12,7 @@ from lanewise.devices.driver import HopperShape
 from lanewise.devices.gpu import GpuKernel
 from lanewise.devices.interface import Device
 from lanewise.operators.chips import chip_of
+from lanewise.operators.divisors import divisors
 from lanewise.operators.hip import HipFile, Launch, prepare
 from lanewise.operators.matmul.hopper_tilings import (
     BLOCK_K,
@@ -21,6 +22,7 @@ from lanewise.operators.matmul.hopper_tilings import (
     RING_BYTES,
     WGMMA_M,
     Tiling,
+    Work,
     cut,
     offered,
 )
@@ -64,56 +66,71 @@ def resident_clusters(device: Device) -> tuple[int, ...]:
 
 
 def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
-    work = cut(tiling, problem, chip_of(device), resident_clusters(device))
-    down, across, tiles, ending = map(int, (work.down, work.across, work.tiles, work.ending))
-    resident = int(work.resident)
-    # The band that makes a square of the tiles that are at work together.
-    aspect = tiling.columns * tiling.across / (tiling.rows * tiling.down)
-    band = -(-down // max(1, round(down / math.sqrt(resident * aspect))))
+    work = Work(*map(int, cut(tiling, problem, chip_of(device), resident_clusters(device))))
+    has_many = work.ending == MANY_TILES
+    # As few clusters as take the same number of turns: the rest would only draw power.
+    at_once = -(-work.tiles // -(-work.tiles // work.resident))
+    shape = HopperShape(
+        grid=((at_once if has_many else work.tiles) * tiling.down, tiling.across, tiling.splits),
+        block=(2 * tiling.rows + 128, 1, 1),
+        dynamic_lds_bytes=work.lds_bytes,
+        cluster=(tiling.down, tiling.across, tiling.splits),
+    )
 
     operands = (problem.a, problem.m), (problem.b, problem.n)
     (x, rows), (y, columns) = operands[::-1] if tiling.swapped else operands
-    kernel = KERNEL.kernel(
-        device,
-        "matmul",
-        problem.dtype,
-        *(tiling.rows, tiling.columns, ending, tiling.swapped, x.runs_along_k, y.runs_along_k),
-        *(problem.has_bias, problem.activation),
-    )
-    clusters = resident if ending == MANY_TILES else tiles
-    shape = HopperShape(
-        grid=(clusters * tiling.down, tiling.across, tiling.splits),
-        block=(2 * tiling.rows + 128, 1, 1),
-        dynamic_lds_bytes=int(work.lds_bytes),
-        cluster=(tiling.down, tiling.across, tiling.splits),
-    )
     x_box, x_bytes = _boxes(x, rows, tiling.rows)
     y_box, y_bytes = _boxes(y, columns, tiling.columns)
-    sizes = struct.pack(
-        "14i",
-        *(problem.m, problem.n, -(-problem.k // BLOCK_K), int(work.stages), tiling.down),
-        *(down, across, tiles, band, bool(x.batch_stride), bool(y.batch_stride)),
+    x_ranks = sum(1 << at * tiling.down for at in range(tiling.across))
+    sizes = (
+        *(problem.m, problem.n, work.stages, tiling.down),
+        *_order(tiling, work, at_once),
+        *divmod(-(-problem.k // BLOCK_K), tiling.splits),
+        *(x_ranks, work.across == 1 < work.down, x.batch_stride > 0),
+        *((1 << tiling.down) - 1, work.down == 1 < work.across, y.batch_stride > 0),
         x_bytes + y_bytes,
         max(0, round_up(rows, 8) - tiling.rows),
         max(0, round_up(columns, 8) - tiling.columns),
     )
-    launch = prepare(kernel, shape, problem.gpu, (), [sizes])
-    x_map = operand_map(device, problem, x, rows, x_box)
-    y_map = operand_map(device, problem, y, columns, y_box)
-    out_map = (lambda _: NO_MAP) if ending == GATHERED else _output_map(device, problem, tiling)
+    kernel = KERNEL.kernel(
+        device,
+        "matmul",
+        problem.dtype,
+        *(tiling.rows, tiling.columns, work.ending, tiling.swapped, x.runs_along_k, y.runs_along_k),
+        *(problem.has_bias, problem.activation),
+    )
+    launch = prepare(kernel, shape, problem.gpu, (), [struct.pack(f"{len(sizes)}I", *sizes)])
+    x_map = operand_map(device, problem, x, rows, x_box, fetches_ahead=not has_many)
+    y_map = operand_map(device, problem, y, columns, y_box, fetches_ahead=not has_many)
+    is_gathered = work.ending == GATHERED
+    out_map = (lambda _: NO_MAP) if is_gathered else _output_map(device, problem, tiling)
     if tiling.swapped:
         return lambda a, b, bias, out: launch(x_map(b), y_map(a), out_map(out), bias, out)
     return lambda a, b, bias, out: launch(x_map(a), y_map(b), out_map(out), bias, out)
 
 
+def _order(tiling: Tiling, work: Work, at_once: int) -> tuple[int, ...]:
+    """What `place_of` needs. A band is as high as makes a square of the tiles at work together."""
+    aspect = tiling.columns * tiling.across / (tiling.rows * tiling.down)
+    band = -(-work.down // max(1, round(work.down / math.sqrt(at_once * aspect))))
+    last_band_at, above_last_row = divmod(work.down - 1, band)
+    counts = divisors(work.down * work.across, band * work.across, band, above_last_row + 1)
+    return work.tiles, work.across, *counts, last_band_at
+
+
 def operand_map(
-    device: Device, problem: Problem, matrix: Matrix, lines: int, box_lines: int
+    device: Device,
+    problem: Problem,
+    matrix: Matrix,
+    lines: int,
+    box_lines: int,
+    fetches_ahead: bool = False,
 ) -> Callable[[int], bytes]:
     """A box holds BLOCK_K values of k."""
     order = 1 if matrix.runs_along_k else -1
     sizes = *(problem.k, lines)[::order], problem.batch if matrix.batch_stride else 1
     strides = matrix.leading_stride, matrix.batch_stride
-    return tensor_map(device, sizes, strides, (BLOCK_K, box_lines)[::order])
+    return tensor_map(device, sizes, strides, (BLOCK_K, box_lines)[::order], fetches_ahead)
 
 
 def _boxes(matrix: Matrix, lines: int, tile_lines: int) -> tuple[int, int]:

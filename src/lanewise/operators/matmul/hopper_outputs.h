@@ -2,15 +2,16 @@
 #pragma once
 
 #include "activations.h"
+#include "divisor.h"
 #include "hopper/fragments.h"
 
 struct Sizes {
-  int m, n;
-  unsigned k_steps;
-  int stages, down;
-  int tiles_down, tiles_across, tiles;  // counted in the tiles of whole clusters
-  int band;                             // see `place_of`
-  int x_is_batched, y_is_batched;
+  int m, n, stages, down;
+  int tiles, tiles_across;  // counted in the tiles of whole clusters, as are these:
+  Divisor in_matrix, in_band, band, last_band;  // see `place_of`
+  int last_band_at;
+  int split_steps, longer_splits;  // the first few layers take one more step
+  int x_ranks, x_is_read_once, x_is_batched, y_ranks, y_is_read_once, y_is_batched;
   int loaded_bytes;  // of a stage, which has smaller boxes if an operand has few lines
   // The copy engine is slow to make up zeros, so the last tiles overlap their neighbours instead
   // of the edge. Both then write the same values.
@@ -80,19 +81,19 @@ template <class T, int COLUMNS, bool SWAPPED> struct Finished {
   __device__ void store_whole(const TensorMap& map, void* lds) {
     Piece* own = static_cast<Piece*>(lds) + warp / 4 * PIECES;
 #pragma unroll
-    for (int piece = 0; piece < PIECES; ++piece) {
-      write(own[piece], piece);
-      publish_lds();
-      sync_group();
-      if (is_leader()) send(map, own[piece], piece);
-    }
-    if (is_leader()) await_stores_read();
+    for (int piece = 0; piece < PIECES; ++piece) write(own[piece], piece);
+    publish_lds();
+    sync_group();
+    if (!is_leader()) return;
+#pragma unroll
+    for (int piece = 0; piece < PIECES; ++piece) send(map, own[piece], piece);
+    await_stores_read();
   }
 
  private:
   // The last piece overlaps the one before, rather than the next tile.
   static __device__ int first_column(int piece) { return min(piece * WIDTH, COLUMNS - WIDTH); }
-  static __device__ bool is_leader() { return threadIdx.x % GROUP_THREADS == 0; }
+  __device__ bool is_leader() const { return warp % 4 == 0 && is_elected(); }
   __device__ void sync_group() const { named_sync(FIRST_GROUP_BARRIER + warp / 4, GROUP_THREADS); }
 
   // Registers cannot be indexed at run time, so each piece has its own code.

@@ -1,6 +1,6 @@
 // Ask for no more than it takes to keep DRAM busy.
 // Before: a multiprocessor has 128 KiB of loads in flight, which wander over many of DRAM's pages.
-// Now:    two large blocks fill it, with one pack of each input a thread: 48 KiB, close together.
+// Now:    two large blocks fill it, with 48 KiB in flight, and it is the output that streams.
 // Watch:  under 1% gained on long arrays, and some lost on short ones, which take the rung before.
 
 #include "packs.h"

@@ -1,6 +1,6 @@
-// Do one block's softmax while the tensor cores multiply the values of the block before.
+// Begin one block's softmax while the tensor cores multiply the values of the block before.
 // Before: a warp group goes from scores to softmax to values, and waits at each step.
-// Now:    it starts two products at once, and waits for the second only after the exponentials.
+// Now:    it starts two products at once, and needs only the first to go on.
 // Watch:  the scores of one block and the weights of another are now in registers together.
 // Needs: hopper
 // Types: float16, bfloat16
@@ -40,7 +40,6 @@ __global__ void __launch_bounds__(THREADS, 1)
       wgmma_wait<1>(scores);
       tile.take_scores(scores, block, sizes);
       const Correction correction = softmax.weigh(scores);
-      tile.q_full.wait(softmax.zero_when_done());
       wgmma_wait<0>(sums);
       tile.release(tile.v_ring, block - 1);
       narrow_pairs<T>(scores, weights);

@@ -50,7 +50,6 @@ __global__ void __launch_bounds__(THREADS, 1)
       wgmma_wait<1>(scores);
       tile.take_scores(scores, block, sizes);
       const Correction correction = softmax.weigh(scores);
-      tile.q_full.wait(softmax.zero_when_done());
       wgmma_wait<0>(sums);
       tile.release(tile.v_ring, block - 1);
       narrow_pairs<T>(scores, weights);

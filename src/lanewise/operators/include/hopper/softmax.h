@@ -38,9 +38,10 @@ struct Correction {
 // The state of a lane's two rows. A weight is 2^((score - offset) * scale_log2).
 //
 // Any offset near the row's maximum keeps the weights in range. So it moves only when a score is
-// far above it, and after the first block there is seldom anything to correct.
+// well above it, and after the first block there is seldom anything to correct. A wider margin
+// would be safe, but a weight that outweighs the rest is rounded least if it is exactly 1.
 struct RunningSoftmax {
-  static constexpr float MAX_WEIGHT_LOG2 = 8.0f;
+  static constexpr float MAX_WEIGHT_LOG2 = 3.0f;
   // Past this, rounding offset * scale_log2 would change the weights.
   static constexpr float MAX_SHIFT = 1024.0f;
 
@@ -89,10 +90,6 @@ struct RunningSoftmax {
     }
     return correction;
   }
-
-  // Left alone, ptxas moves the exponentials below the next `wgmma_wait`, where they overlap with
-  // nothing. They stay above a wait on a barrier that uses this value, which needs them all.
-  __device__ int zero_when_done() const { return lane_total[0] + lane_total[1] < 0.0f; }
 
   __device__ float total(int half) const {
     const float pair = lane_total[half] + __shfl_xor_sync(~0u, lane_total[half], 1);

@@ -1,0 +1,20 @@
+// A GPU has no instruction to divide integers, and each division before a kernel's first load is a
+// tenth of a microsecond in which nothing else happens. So divisors.py makes it a multiplication.
+#pragma once
+
+#include "elements.h"
+
+// Exact for dividends below 2^31.
+struct Divisor {
+  int value;
+  unsigned factor, shift;
+
+  __device__ int quotient(unsigned dividend) const { return 1ull * dividend * factor >> shift; }
+
+  // Returns the quotient, and leaves the remainder.
+  __device__ int take_from(int& dividend) const {
+    const int times = quotient(dividend);
+    dividend -= times * value;
+    return times;
+  }
+};
