@@ -41,6 +41,11 @@ def test_any_number_keeps_its_bits_in_decimal_and_in_hexadecimal(kind, size):
             assert bits_read(kind, np.format_float_scientific(number, min_digits=1)) == bits
 
 
+def test_the_comment_on_a_constant_is_dropped():
+    line = "  %1 = call i1 @llvm.is.fpclass.f32(float %0, /* (pinf zero) */ i32 608)"
+    assert readable(line, str, fuses=False).endswith("(float %0, i32 608)")
+
+
 def test_text_is_left_alone():
     line = '@format = constant [16 x i8] c"float 1.5 -inf\\0A\\00"'
     assert readable(line, str, fuses=True) == line

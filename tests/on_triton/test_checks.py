@@ -123,8 +123,8 @@ def row_starts(x, out, rows, stride, WIDE: tl.constexpr):
     tl.store(out + tl.program_id(0), tl.load(x + row * stride))
 
 
-@pytest.mark.parametrize("row", [2**15 + 1, 2**16 + 1], ids=["below zero", "back inside"])
-def test_an_offset_that_overflows(row):
+@pytest.mark.parametrize(("row", "kind"), [(2**15 + 1, "out-of-bounds"), (2**16 + 1, "overflow")])
+def test_an_offset_that_overflows_to_below_zero_or_back_inside(row, kind):
     x = torch.empty(2**32 + 2**17, dtype=torch.int8)  # only the pages that are touched take memory
     x[row * 2**16] = 7
     rows, out = torch.tensor([0, row], dtype=torch.int32), empty(2, dtype=torch.int8)
@@ -133,7 +133,7 @@ def test_an_offset_that_overflows(row):
     assert out[1] == 7
     with watched() as report:
         row_starts[(2,)](x, out, rows, 2**16, WIDE=False)
-    finding = only_finding(report, "overflow", row_starts, "tl.store")
+    finding = only_finding(report, kind, row_starts, "tl.store")
     assert f"{row * 2**16:,}" in finding.message and "tl.int64" in finding.fix
 
 
@@ -141,6 +141,35 @@ def test_an_offset_whose_bytes_wrap_back_into_a_small_tensor():
     with watched() as report:
         row_starts[(1,)](random(64), empty(1), torch.tensor([1]).int(), 2**30, WIDE=False)
     only_finding(report, "out-of-bounds", row_starts, "tl.store")
+
+
+@triton.jit
+def hinted(x, out, starts):
+    start = tl.multiple_of(tl.load(starts), 16)
+    tl.store(out + tl.arange(0, 512), tl.load(x + start + tl.arange(0, 512)))
+
+
+def test_a_false_hint_of_alignment():
+    with faultless():
+        hinted[(1,)](random(600), empty(512), torch.tensor([16]).int())
+    with watched() as report:
+        hinted[(1,)](random(600), empty(512), torch.tensor([3]).int())
+    only_finding(report, "misaligned", hinted, "tl.store")
+
+
+@triton.jit
+def if_not_negative(x, out, flags):
+    at = tl.arange(0, 128)
+    flag = tl.load(flags + at)
+    first = tl.load(x + at * 0, mask=flag >= 0) + tl.load(x + at * 0, mask=flag & 1 == 0)
+    tl.store(out + at, first)
+
+
+def test_a_mask_that_the_optimiser_may_fold_into_its_offset():
+    flags, out = torch.arange(-64, 64).int(), empty(128)
+    with faultless():
+        if_not_negative[(1,)](torch.ones(1), out, flags)
+    assert torch.equal(out, (flags >= 0).float() + (flags % 2 == 0))
 
 
 @triton.jit

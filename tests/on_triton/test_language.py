@@ -119,6 +119,8 @@ def convert(narrow, wide, widened, narrowed):
     ],
 )
 def test_every_fp8_number_and_every_tie_between_two(chip, name):
+    if name == "float8_e5m2fnuz" and triton.__version__.startswith("3.6."):
+        pytest.skip("Triton 3.6 cannot compile this conversion")
     dtype = getattr(torch, name)
     every = torch.arange(256, dtype=torch.uint8).view(dtype)
     finite = every.float().nan_to_num(0, 0, 0)

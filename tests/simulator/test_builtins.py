@@ -19,7 +19,7 @@ __global__ void moves(int* out, int active) {
       __builtin_amdgcn_update_dpp(-1, x, 0x1b, 15, 15, false),   // quads reversed
       __builtin_amdgcn_update_dpp(-1, x, 0x103, 15, 15, false),  // row_shl:3
       __builtin_amdgcn_update_dpp(-1, x, 0x111, 15, 15, true),   // row_shr:1, zeros coming in
-      __builtin_amdgcn_update_dpp(-1, x, 0x122, 2, 5, false),    // row_ror:2, in some banks of row 1
+      __builtin_amdgcn_update_dpp(-1, x, 0x122, 2, 5, false),    // row_ror:2, in part of row 1
       __hip_move_dpp(x, 0x140, 15, 15, true),                    // row_mirror
       __hip_ds_swizzle(x, 0x101f),                               // lane ^ 4
   };
@@ -38,7 +38,7 @@ __global__ void dots(const unsigned* a, const unsigned* b, unsigned* out) {
   out[threadIdx.x] = __builtin_amdgcn_udot4(a[threadIdx.x], b[threadIdx.x], 5, false);
 }
 
-__global__ void narrow(const float* x, __hip_fp8_e4m3* ocp, __hip_fp8_e5m2_fnuz* cdna, float* back) {
+__global__ void narrow(float* x, __hip_fp8_e4m3* ocp, __hip_fp8_e5m2_fnuz* cdna, float* back) {
   const int at = threadIdx.x;
   ocp[at] = x[at], cdna[at] = x[at];
   back[at] = float(__half(__nv_cvt_fp8_to_halfraw(at, __NV_E5M2)));

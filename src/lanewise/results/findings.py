@@ -75,9 +75,9 @@ def _explains(error: Finding, other: Finding) -> bool:
     if error.kind == "barrier-divergence":
         return other.kind in ("race", "uninitialized", "inactive-lane")
     if error.kind == "overflow":
-        return other.kind in ("out-of-bounds", "race", "uninitialized")
+        return other.kind in ("race", "uninitialized")
     if error.kind in ("out-of-bounds", "use-after-free"):  # the access was not made
-        is_nearby = other.kind in ("race", "outside-view") and shares_line
+        is_nearby = other.kind in ("race", "outside-view", "overflow") and shares_line
         return other.kind == "uninitialized" or is_nearby
     is_lesser_race = shares_line and (other.kind, other.severity) == ("race", "warning")
     return error.kind == "race" and (is_lesser_race or other.kind == "uninitialized")

@@ -224,6 +224,8 @@ def _outside_tensor(place: Place, verb: str, who: str) -> tuple[str, ...]:
     if place.index < -(2**28):
         detail += f"\nas an int32, {place.index + 2**32:,} overflows to this"
         fix = _WIDEN
+    elif place.size_bytes == place.element_bytes:
+        fix = f"if it is expanded, as the gradient of a sum is, call .contiguous(); otherwise {fix}"
     return "out-of-bounds", f"out-of-bounds {verb} of {place.element}", detail, fix
 
 

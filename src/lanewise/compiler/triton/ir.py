@@ -33,6 +33,7 @@ def readable(text: str, spelled: Callable[[str], str], fuses: bool) -> str:
     )
     text = re.sub(r"(?m)^(define|declare) .*", lambda it: _NEWER_WORDS.sub("", it[0]), text)
     text = re.sub(r" = f(add|sub|mul) (?!contract)", r"\g<0>contract ", text) if fuses else text
+    text = re.sub(r"(?<=[ (])/\* [^*\n]* \*/ (?=i\d)", "", text)  # what a constant means
     text = _LINE_WITH_FLOATS.sub(lambda line: _with_exact_floats(line[0]), text)
     return _FILE.sub(named, text)
 

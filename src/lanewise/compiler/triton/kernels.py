@@ -61,7 +61,7 @@ class TritonKernel:
             layouts = re.sub(r'(?<=loc\(")[^"]*(?=":\d)', respelled, self.text("ttgir"))
             (folder / "device.ttgir").write_text(layouts, encoding="utf-8", errors="replace")
             if readable.count("\ndefine ") > 1:
-                path.write_bytes(flattened([path], checked=False).read_bytes())
+                path.write_bytes(self._inlined(path))
 
         recipe = cache.folder_digest(Path(__file__).parent, "*.py")
         key = cache.digest(text, self._metadata.hash, self._own_file, recipe)
@@ -105,6 +105,15 @@ class TritonKernel:
         unit = re.search(r"!DICompileUnit\(.*?file: (!\d+)", text := self.text("llir"))
         file = unit and re.search(rf"(?m)^{unit[1]} = .*", text)
         return ir.path_of(file[0]) if file else None
+
+    def _inlined(self, path: Path) -> bytes:
+        try:
+            return flattened([path], checked=False).read_bytes()
+        except RuntimeError as error:
+            raise UnsupportedError(
+                f"this Triton's IR for {self.name} is too new for the simulator's LLVM: {error}",
+                fix="remove noinline=True from what it calls, or upgrade Lanewise",
+            ) from error
 
     def _without_host_calls(self) -> str:
         """Its last stage again, with the calls that print left as calls.

@@ -89,7 +89,7 @@ class SimulatedDriver:
         self.device.flush_caches()
 
     def _launcher(self, source: Any, metadata: Any) -> _Launcher:
-        known = vars(source).setdefault("_lanewise_launchers", {})
+        known: dict[str, _Launcher] = vars(source).setdefault("_lanewise_launchers", {})
         if metadata.hash not in known:
             known[metadata.hash] = _Launcher(source, metadata, self.device.target)
         self.utils.loading = known[metadata.hash]

@@ -42,12 +42,17 @@ def as_plain(
     base, size = _parts(maker, buffer, definitions)
     scale = 1
     if size.constant == _TRITON_SIZE:
-        offset, is_made = _unmasked(maker, offset, definitions)
+        offset, conditions = _unmasked(maker, offset, definitions)
         offset, scale = _in_elements(offset, definitions)
+        # The optimiser may have made arithmetic of a mask.
+        if scale == 1 and offset.constant in (None, _TRITON_MASKED):
+            conditions.append(maker.add("icmp", _TRUTH, offset, _TRITON_MASKED, words=("ne",)))
         maker.align = min(kind.size, 16)
     else:
         end = maker.add("add", _LONG, maker.add("zext", _LONG, offset), _long(kind.size))
-        is_made = maker.add("icmp", _TRUTH, end, size, words=("ule",))
+        conditions = [maker.add("icmp", _TRUTH, end, size, words=("ule",))]
+    while len(conditions) > 1:
+        conditions.append(maker.add("and", _TRUTH, conditions.pop(), conditions.pop()))
     if shared_offset.constant != 0:
         base = maker.add("getelementptr", _POINTER, base, shared_offset)
     pointer = maker.add("getelementptr", _POINTER, base, offset)
@@ -63,7 +68,7 @@ def as_plain(
     else:
         operation = _OPERATIONS.get(found[2], found[2])
         maker.add("atomicrmw", kind, pointer, *values, name=call.name, words=(operation,))
-    maker.made[-1].condition = is_made
+    maker.made[-1].condition = next(iter(conditions), None)
     if found[2] == "cmpswap":
         maker.add("extractvalue", kind, pair, name=call.name)
         maker.made[-1].indices = (0,)
@@ -94,8 +99,8 @@ def _parts(
 
 def _unmasked(
     maker: Maker, offset: Value, definitions: Mapping[str, Instruction]
-) -> tuple[Value, Value | None]:
-    """The offset that Triton computed, and its mask if it has one."""
+) -> tuple[Value, list[Value]]:
+    """The offset that Triton computed, and the masks that choose it."""
     conditions = []
     while (made := definitions.get(offset.name)) and made.opcode == "select":
         chosen, yes, no = made.operands
@@ -106,12 +111,7 @@ def _unmasked(
         else:
             break
         conditions.append(chosen)
-    is_computed = made is not None and made.opcode in ("shl", "mul", "add", "sub", "or", "and")
-    if not is_computed and offset.constant in (None, _TRITON_MASKED):
-        conditions.append(maker.add("icmp", _TRUTH, offset, _TRITON_MASKED, words=("ne",)))
-    while len(conditions) > 1:
-        conditions.append(maker.add("and", _TRUTH, conditions.pop(), conditions.pop()))
-    return offset, next(iter(conditions), None)
+    return offset, conditions
 
 
 def _in_elements(offset: Value, definitions: Mapping[str, Instruction]) -> tuple[Value, int]:

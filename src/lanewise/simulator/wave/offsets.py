@@ -43,7 +43,11 @@ def _offsets(pointer: Value, definitions: Mapping[str, Instruction]) -> Iterator
         if made and made.opcode == "sext" and made.operands[0].type == _WORD:
             if _is_arithmetic(definitions.get(made.operands[0].name)):
                 yield made.operands[0]
-        elif made and made.opcode in ("getelementptr", "add") and made.type.size == 8:
+        elif (
+            made
+            and made.opcode in ("getelementptr", "addrspacecast", "add")
+            and made.type.size == 8
+        ):
             waiting += [it for it in made.operands if it.kind == "local"]
 
 
