@@ -207,7 +207,10 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
   RunningSoftmax softmax(sizes.scale_log2);
   const auto take_scores = [&](int slot) {
     release(lds.ring.empty[slot]);
-    if (--blocks_left == left_after_q) release(lds.q_ring.empty[0]);
+    if (--blocks_left == left_after_q) {
+      __syncwarp();  // every lane has read the tile's description
+      release(lds.q_ring.empty[0]);
+    }
     mask_scores(scores, {rows.last_key[0] - key, rows.last_key[1] - key});
     key -= BLOCK_KEYS;
   };
