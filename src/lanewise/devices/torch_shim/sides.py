@@ -32,7 +32,8 @@ class Side(enum.Enum):
 class _Thread(threading.local):
     """`wanted` is where Python has asked for the results of the current call to be.
 
-    While `is_unmasked`, tensors say where they really are. `captured` is a graph being recorded.
+    While `is_unmasked`, tensors say where they really are. While `is_benchmarking`, only times
+    matter. `captured` is a graph being recorded.
     """
 
     wanted: Side | None = None

@@ -16,8 +16,9 @@ class Event:
     clock: ClassVar[Clock]
     device = GPU
 
-    def __init__(self, enable_timing: Any = False, *_: Any, **options: Any):
-        self._is_timed = enable_timing is True
+    def __init__(self, *args: Any, enable_timing: bool = False, **options: Any):
+        """It stands for `torch.Event` too, whose first argument is a device."""
+        self._is_timed = bool(enable_timing) or (bool(args) and args[0] is True)
         self._at_us: float | None = None
 
     def record(self, stream: Stream | None = None) -> None:
