@@ -300,6 +300,12 @@ def test_the_gpu_describes_itself():
         torch.ones(1, device="cuda:99")
 
 
+def test_what_inductors_output_calls():
+    with torch.cuda._DeviceGuard(0):
+        x = torch._C._dynamo.guards._empty_strided_cuda((2, 3), (1, 2), torch.float16)
+    assert (x.device, x.stride()) == (GPU, (1, 2))
+
+
 def test_memory_is_counted():
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()

@@ -125,6 +125,8 @@ def _identity(target: Target) -> dict[str, Any]:
         "is_tf32_supported": False,
         "device_count": 1,
         "current_device": 0,
+        "_exchange_device": 0,
+        "_maybe_exchange_device": 0,
         "current_device_index": 0,
         "current_accelerator": torch.device("cuda"),
         "get_arch_list": [target.arch],

@@ -45,6 +45,7 @@ def install() -> None:
         if not name.startswith("__") or name == "__deepcopy__":
             setattr(Tensor, name, member)
     _wrap("_C._nn._parse_to", _with_named_device)
+    vars(torch._C._dynamo.guards)["_empty_strided_cuda"] = _inductors_empty
     torch.serialization.register_package(0, _saved_location, _restored)
 
 
@@ -96,6 +97,11 @@ def _made(make: Any, args: Any, kwargs: dict[str, Any], device: Any) -> Any:
     if "empty" in make.__name__ and side_of(tensor) is Side.DEVICE:
         _leave_unwritten(tensor.untyped_storage())
     return tensor
+
+
+def _inductors_empty(shape: Any, strides: Any, dtype: torch.dtype) -> Tensor:
+    """What code that torch.compile wrote, and someone saved as a script, allocates with."""
+    return torch.empty_strided(shape, strides, dtype=dtype, device=GPU)
 
 
 def _leave_unwritten(storage: Any) -> None:
