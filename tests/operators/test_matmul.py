@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from random import Random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from lanewise.operators.matmul.problem import Matrix, Problem
 from lanewise.operators.matmul.spec import OPERATOR
 from lanewise.operators.matmul.views import fold, product_shape
 from lanewise.operators.operands import read
+from lanewise.operators.tables import chosen_by
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 ACTIVATIONS = {
@@ -93,6 +95,16 @@ def test_activations_over_the_whole_range(activation, device):
     out = lw.ops.matmul(*nothing, bias, activation)
     truth = ACTIVATIONS[activation](bias.double()).float().expand(2, -1)
     torch.testing.assert_close(out, truth, rtol=2e-6, atol=2e-7, equal_nan=True)
+
+
+def test_a_long_float32_sum_errs_like_a_short_one(device):
+    a, b = (maker(device, torch.float32)(*shape) for shape in [(16, 16384), (16384, 20)])
+    a[0, 5], a[1, 16000], truth = torch.inf, torch.nan, a.double() @ b.double()
+    with mock.patch.object(variants, "SPLITS", (1,)), chosen_by(lambda _: 0):
+        out = lw.ops.matmul(a, b)
+    assert torch.equal(out[0], b[5] * torch.inf)
+    assert out[1].isnan().all()
+    assert (out - truth)[2:].std() < 4 * 2**-23 * truth.std()  # one long sum would make it 19
 
 
 def test_views_fold_into_matrices_that_hold_the_same_elements():

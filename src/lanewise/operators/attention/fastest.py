@@ -48,7 +48,7 @@ def attention(
         plan.launch(q.data_ptr(), k.data_ptr(), v.data_ptr(), out.data_ptr())
         return out
 
-    given, key = (q, k, v), (causal, scale)
+    given = q, k, v
     held, addresses, layouts = zip(*map(read, given, "qkv"), strict=True)
     _check(*layouts)
     if getattr(causal, "ndim", 0) or causal not in (True, False):
@@ -56,15 +56,15 @@ def attention(
             f"causal is a {type(causal).__name__}, not True or False",
             fix="there is no argument for a mask of your own",
         )
-    scale = None if scale is None else read_number(scale, "scale")
+    causal, scale = bool(causal), None if scale is None else read_number(scale, "scale")
 
     gpu, shape = layouts[0].gpu, layouts[0].shape
     out = empty(held[0], shape)
     if 0 not in shape:
         device = device_of(gpu, simulator)
-        launch = plan_in_packs(device, layouts, bool(causal), scale, _plan)
+        launch = plan_in_packs(device, layouts, causal, scale, _plan)
         launch(*addresses, address_of(out))
-        _plans.remember(given, out, gpu, launch, key=key)
+        _plans.remember(given, out, gpu, launch, key=(causal, scale))
     return out
 
 
@@ -79,17 +79,14 @@ def plan_in_packs(
     q, k, _ = layouts
     (batch, heads, q_length, head_size), (_, kv_heads, kv_length, _) = q.shape, k.shape
     in_place = [_strides_in_place(each) for each in layouts]
-    strides = [
+    q_strides, k_strides, v_strides = (
         its or Strides(*padded(layout).strides[:3])
         for its, layout in zip(in_place, layouts, strict=True)
-    ]
-    padded_size = round_up(head_size, pack_size(q.dtype))
-    problem = Problem(
-        *(q.gpu, q.dtype, batch, heads, kv_heads, q_length, kv_length, padded_size),
-        *strides,
-        causal=causal,
-        scale=head_size**-0.5 if scale is None else scale,
     )
+    padded_size = round_up(head_size, pack_size(q.dtype))
+    sizes = batch, heads, kv_heads, q_length, kv_length, padded_size
+    scale = head_size**-0.5 if scale is None else scale
+    problem = Problem(q.gpu, q.dtype, *sizes, q_strides, k_strides, v_strides, causal, scale)
     launch = plan(device, problem)
     if padded_size != head_size:
         launch = _through_padded_output(device, launch, q)

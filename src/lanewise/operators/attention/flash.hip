@@ -7,17 +7,14 @@
 #include "online.h"
 #include "staging.h"
 
-// HEAD is the head size, rounded up. A wave takes TILES x 16 rows. Tiles of KEYS keys, and of their
-// values, take turns in a ring of SLOTS places in LDS.
-template <class T, int HEAD, int WAVES, int TILES, int KEYS, int SLOTS>
+// HEAD is the head size, rounded up. A wave takes TILES x 16 rows, and KEYS keys at a time.
+template <class T, int HEAD, int WAVES, int TILES, int KEYS>
 __global__ void __launch_bounds__(WAVES * WAVE)
     attention(const T* q, const T* k, const T* v, T* out, float* partials, Problem problem) {
   constexpr int THREADS = WAVES * WAVE, BLOCK_ROWS = WAVES * TILES * SIDE, PACK = Pack<T>::SIZE;
   constexpr int STRIDE = HEAD + ROW_PADDING, V_STRIDE = TURNS_TILES ? KEYS + ROW_PADDING : STRIDE;
-  constexpr int SLOT = KEYS * HEAD + (TURNS_TILES ? HEAD : KEYS) * ROW_PADDING;
-  static_assert(SLOT >= KEYS * STRIDE && SLOTS % 2 == 0);
-  T* const ring_lds = dynamic_lds<T>();
-  T* const q_lds = ring_lds + SLOTS * SLOT;
+  T* const q_lds = dynamic_lds<T>();
+  T *const k_lds = q_lds + BLOCK_ROWS * STRIDE, *const v_lds = k_lds + KEYS * STRIDE;
 
   // Under a causal mask the last rows have the most work, so they start first.
   const int group = problem.group, head_size = problem.head_size;
@@ -36,9 +33,7 @@ __global__ void __launch_bounds__(WAVES * WAVE)
   };
   TileCopy<T, THREADS, KEYS, HEAD, STRIDE> k_copy(window(k, problem.k));
   TileCopy<T, THREADS, KEYS, HEAD, V_STRIDE, TURNS_TILES> v_copy(window(v, problem.v));
-#pragma unroll
-  for (int slot = 0; slot < SLOTS - 1; ++slot)
-    slot % 2 ? v_copy.copy_down(ring_lds + slot * SLOT) : k_copy.copy_down(ring_lds + slot * SLOT);
+  k_copy.copy_down(k_lds);
 
 #pragma unroll 4
   for (int at = threadIdx.x; at < BLOCK_ROWS * HEAD / PACK; at += THREADS) {
@@ -61,14 +56,11 @@ __global__ void __launch_bounds__(WAVES * WAVE)
   const int seen_by_any =
       wave_row < rows ? problem.keys_seen((wave_row + TILES * SIDE - 1) / group) : 0;
 
-  int slot = 0;
 #pragma unroll 1
-  for (int key = first_key; key < end_key; key += KEYS, slot = (slot + 2) % SLOTS) {
-    T* const k_lds = ring_lds + slot * SLOT;
-    T* const free_lds = ring_lds + (slot + SLOTS - 1) % SLOTS * SLOT;
-    await_tiles<SLOTS - 2>();
+  for (int key = first_key; key < end_key; key += KEYS) {
+    await_tiles<0>();
     __syncthreads();  // the keys are whole, and the values before them have been read
-    v_copy.start(free_lds);
+    v_copy.start(v_lds);
     Fragment<T> weights[TILES][KEYS / SIDE];
     if (key < seen_by_any) {
       Sums scores[TILES][KEYS / SIDE] = {};
@@ -85,9 +77,9 @@ __global__ void __launch_bounds__(WAVES * WAVE)
           weights[tile][part] = as_left<T>(scores[tile][part]);
       }
     }
-    v_copy.finish_down(free_lds);
+    v_copy.finish_down(v_lds);
 
-    await_tiles<SLOTS - 2>();
+    await_tiles<0>();
     __syncthreads();  // the values are whole, and the keys have been read
     k_copy.start(k_lds);
     if (key < seen_by_any) {
@@ -96,7 +88,7 @@ __global__ void __launch_bounds__(WAVES * WAVE)
 #pragma unroll
         for (int d = 0; d < HEAD; d += SIDE) {
           const int at = TURNS_TILES ? d * V_STRIDE + part * SIDE : part * SIDE * V_STRIDE + d;
-          const auto v_frag = load_fragment<RIGHT, TURNS_TILES>(k_lds + SLOT + at, V_STRIDE);
+          const auto v_frag = load_fragment<RIGHT, TURNS_TILES>(v_lds + at, V_STRIDE);
 #pragma unroll
           for (int tile = 0; tile < TILES; ++tile)
             multiply_add(attended[tile].values[d / SIDE], weights[tile][part], v_frag);

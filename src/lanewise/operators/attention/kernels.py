@@ -40,7 +40,6 @@ class Flash(NamedTuple):
     waves: int
     tiles: int
     keys: int
-    slots: int
     splits: int = 1
 
     @property
@@ -55,25 +54,20 @@ class Flash(NamedTuple):
     def lds_bytes(self, problem: Problem, chip: Chip) -> int:
         """AMD chips turn the values, which then have a padded row for each of their columns."""
         head = compiled_head(problem)
-        padded_rows = max(head, self.keys) if chip.is_amd else self.keys
-        slot = self.keys * head + padded_rows * ROW_PADDING
-        return (self.rows * (head + ROW_PADDING) + self.slots * slot) * ELEMENT_BYTES[problem.dtype]
+        padded_rows = self.rows + self.keys + (head if chip.is_amd else self.keys)
+        elements = (self.rows + 2 * self.keys) * head + padded_rows * ROW_PADDING
+        return elements * ELEMENT_BYTES[problem.dtype]
 
 
 # Largest first, each with the largest head size whose sums fit its registers.
 _TILES = {
     "nvidia": {
-        Flash(4, 2, 64, 2): 128,
-        Flash(8, 1, 64, 2): 256,
-        Flash(4, 1, 64, 2): 256,
-        Flash(4, 1, 32, 2): 256,
+        Flash(4, 2, 64): 128,
+        Flash(4, 1, 64): 256,
+        Flash(4, 1, 32): 256,
+        Flash(4, 1, 16): 256,
     },
-    "amd": {
-        Flash(4, 2, 32, 2): 64,
-        Flash(8, 1, 32, 2): 128,
-        Flash(4, 1, 32, 2): 192,
-        Flash(4, 1, 16, 2): 256,
-    },
+    "amd": {Flash(4, 2, 32): 64, Flash(8, 1, 32): 128, Flash(4, 1, 32): 192, Flash(4, 1, 16): 256},
 }
 
 

@@ -113,7 +113,7 @@ def plan_rung(rung: HipFile, device: Device, problem: Problem) -> Launch:
     constants, head = rung.constants, kernels.compiled_head(problem)
     grid = -(-problem.q_length // constants["QUERIES"]), problem.heads, problem.batch
     if waves := constants.get("WAVES"):
-        tile = kernels.Flash(waves, tiles=1, keys=64 if head <= 128 else 16, slots=2)
+        tile = kernels.Flash(waves, tiles=1, keys=32 if head <= 128 else 16)
         chip = chip_of(device)
         threads, lds_bytes = waves * chip.wave_size, tile.lds_bytes(problem, chip)
     else:
@@ -148,7 +148,7 @@ OPERATOR = Operator(
         Case((16, 32, 1024, 64), "bfloat16", CAUSAL),
         Case((1, 16, 16384, 128), "bfloat16", CAUSAL),
     ),
-    simulated_cases=(Case((1, 4, 512, 64), "bfloat16", CAUSAL),),
+    simulated_cases=(Case((1, 16, 256, 32), "bfloat16", CAUSAL),),
     edge_shapes=((2, 2, 3, 24, 1, 70), (1, 2, 137, 24, 1, 101)),
     launch_hip=launch_hip,
     fastest=fastest.attention,

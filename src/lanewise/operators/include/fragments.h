@@ -140,11 +140,12 @@ template <class T> __device__ inline Fragment<T> as_left(const Sums& sums) {
 #endif
   }
 #ifdef __clang__
-  // These chips round to bfloat16 in software. Without its care for ties and NaN, it is one addition.
+  // These chips round to bfloat16 in software. Leaving out ties and NaN, it is one addition.
   if constexpr (!IS_HALF<T>) {
     Fragment<unsigned short> bits;
 #pragma unroll
-    for (int i = 0; i < FRAGMENT_SIZE; ++i) bits.at[i] = (__float_as_uint(values[i]) + 0x8000) >> 16;
+    for (int i = 0; i < FRAGMENT_SIZE; ++i)
+      bits.at[i] = (__float_as_uint(values[i]) + 0x8000) >> 16;
     return same_bits<Fragment<T>>(bits);
   }
 #endif

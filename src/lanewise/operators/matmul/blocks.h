@@ -51,8 +51,8 @@ template <class T, int ACTIVATION> struct Output {
   float* partials;
   const Problem& problem;
 
-  // A thread's ROWS x RUN sums: every `row_step`-th row, and columns from a multiple of RUN on.
-  // `sum(i, j)` gives one of them. Those outside the matrix are dropped.
+  // A thread's ROWS x RUN sums. `sum(i, j)` belongs `row(i)` below the first row, and j right of
+  // `column`, which is a multiple of RUN. Those outside the matrix are dropped.
   template <int ROWS, int RUN, class Row, class Sum>
   __device__ void write(Index batch, Index first_row, Index column, Row row, Sum sum) const {
     const Index m = problem.m, n = problem.n;
@@ -65,25 +65,28 @@ template <class T, int ACTIVATION> struct Output {
       for (int i = 0; i < ROWS; ++i) values[i][j] = activate<ACTIVATION>(sum(i, j) + shift);
     }
 
-    const auto store = [&](auto* first) {
-      using Stored = decltype(stored(first));
-      if (n % RUN == 0) {
-#pragma unroll
-        for (int i = 0; i < ROWS; ++i)
-          if (row(i) < rows && columns > 0)
-            store_run(first + row(i) * n, narrow_run<Stored, RUN>(values[i]));
-      } else {
-#pragma unroll
-        for (int i = 0; i < ROWS; ++i)
-#pragma unroll
-          for (int j = 0; j < RUN; ++j)
-            if (row(i) < rows && j < columns) first[row(i) * n + j] = narrow<Stored>(values[i][j]);
-      }
-    };
     const Index first = ((blockIdx.y * problem.batch + batch) * m + first_row) * n + column;
-    if constexpr (sizeof(T) == sizeof(float)) store((gridDim.y > 1 ? partials : out) + first);
-    else if (gridDim.y > 1) store(partials + first);
-    else store(out + first);
+    if constexpr (sizeof(T) == sizeof(float))
+      store((gridDim.y > 1 ? partials : out) + first, values, row, rows, columns);
+    else if (gridDim.y > 1) store(partials + first, values, row, rows, columns);
+    else store(out + first, values, row, rows, columns);
   }
-  template <class S> __device__ static S stored(S*);
+
+  template <class Stored, int ROWS, int RUN, class Row>
+  __device__ void store(Stored* first, const float (&values)[ROWS][RUN], Row row, int rows,
+                        int columns) const {
+    const Index n = problem.n;
+    if (n % RUN == 0) {
+#pragma unroll
+      for (int i = 0; i < ROWS; ++i)
+        if (row(i) < rows && columns > 0)
+          store_run(first + row(i) * n, narrow_run<Stored, RUN>(values[i]));
+    } else {
+#pragma unroll
+      for (int i = 0; i < ROWS; ++i)
+#pragma unroll
+        for (int j = 0; j < RUN; ++j)
+          if (row(i) < rows && j < columns) first[row(i) * n + j] = narrow<Stored>(values[i][j]);
+    }
+  }
 };

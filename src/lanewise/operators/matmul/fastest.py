@@ -9,8 +9,8 @@ from lanewise.devices.interface import Device
 from lanewise.operators.chips import chip_of
 from lanewise.operators.hip import Launch
 from lanewise.operators.matmul import kernels, variants
-from lanewise.operators.matmul.problem import ACTIVATIONS, Matrix, Problem
-from lanewise.operators.matmul.views import View, fold, product_shape
+from lanewise.operators.matmul.problem import ACTIVATIONS, Problem
+from lanewise.operators.matmul.views import Rows, View, fold, product_shape
 from lanewise.operators.operands import (
     Layout,
     address_of,
@@ -19,12 +19,10 @@ from lanewise.operators.operands import (
     read,
     require_same_kind,
 )
-from lanewise.operators.padding import on_padded_copies, pack_size
+from lanewise.operators.padding import on_padded_copies
 from lanewise.operators.plans import Plans
 from lanewise.operators.tables import choose
 from lanewise.results.errors import InputError
-
-MAX_HOPPER_SIZE = 2**31 - 1  # its copy engine counts in 32 bits
 
 _plans = Plans()
 
@@ -67,45 +65,26 @@ def matmul(
     return out
 
 
-def _in_packs(view: View, *, whole: bool = True) -> tuple[Layout | None, Matrix]:
-    """What to copy, if anything, for rows that start on a pack and, if `whole`, end on one."""
-    matrix, pack = view.in_place(), pack_size(view.layout.dtype)
-    if matrix and matrix.has_aligned_rows(pack):
-        length = matrix.in_memory(view.lines, view.layout.shape[-1])[1]
-        if not whole or length % pack == 0:
-            return None, matrix
-    return view.copied()
-
-
-def _problem_of(a: View, b: View, matrices: tuple[Matrix, Matrix], *options: Any) -> Problem:
-    gpu, dtype, k = a.layout.gpu, a.layout.dtype, a.layout.shape[-1]
-    return Problem(gpu, dtype, a.batch, a.lines, b.lines, k, *matrices, *options)
-
-
 def _plan(device: Device, a: View, b: View, has_bias: bool, activation: int) -> Launch:
-    chip, dtype = chip_of(device), a.layout.dtype
+    chip, gpu, dtype = chip_of(device), a.layout.gpu, a.layout.dtype
+    sizes = a.batch, a.lines, b.lines, a.layout.shape[-1]
     is_skinny = min(a.lines, b.lines) <= variants.MAX_SKINNY_LINES
-    sizes = a.lines, b.lines, a.layout.shape[-1]
 
-    if "hopper" in chip.features and dtype != "float32" and max(sizes) <= MAX_HOPPER_SIZE:
+    def pose(rows: Rows) -> tuple[Problem, list[Layout | None]]:
+        (a_copy, a_matrix), (b_copy, b_matrix) = a.readable(rows), b.readable(rows)
+        problem = Problem(gpu, dtype, *sizes, a_matrix, b_matrix, has_bias, activation)
+        return problem, [a_copy, b_copy]
+
+    if "hopper" in chip.features and dtype != "float32":
         from lanewise.operators.matmul import hopper
 
-        copies, matrices = zip(_in_packs(a, whole=False), _in_packs(b, whole=False), strict=True)
+        problem, copies = pose("aligned")
         # A skinny product reads its wide operand only once, so a copy would treble its time.
-        if not (is_skinny and any(copies)):
-            problem = _problem_of(a, b, matrices, has_bias, activation)
-            if launch := hopper.plan(device, problem):
-                return on_padded_copies(device, launch, copies)
+        if not (is_skinny and any(copies)) and (launch := hopper.plan(device, problem)):
+            return on_padded_copies(device, launch, copies)
 
     needs_packs = variants.takes_fragments(chip, dtype) and not is_skinny
-    copies, matrices = zip(*map(_in_packs if needs_packs else _in_rows, (a, b)), strict=True)
-    problem = _problem_of(a, b, matrices, has_bias, activation)
+    problem, copies = pose("whole packs" if needs_packs else "any")
     layouts = "nt"[not problem.a.runs_along_k] + "nt"[problem.b.runs_along_k]
-    offered = variants.offered(problem, chip)
-    variant = choose("matmul", chip, f"{dtype} {layouts}", (problem.batch, *sizes), offered)
+    variant = choose("matmul", chip, f"{dtype} {layouts}", sizes, variants.offered(problem, chip))
     return on_padded_copies(device, kernels.plan_variant(device, problem, variant), copies)
-
-
-def _in_rows(view: View) -> tuple[Layout | None, Matrix]:
-    matrix = view.in_place()
-    return (None, matrix) if matrix else view.copied()

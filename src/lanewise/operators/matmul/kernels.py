@@ -64,6 +64,8 @@ class ScalarTiles(NamedTuple):
         threads = self.block_m // self.thread_m * (self.block_n // self.thread_n)
         stage = self.block_k * (self.block_m + self.block_n + 2 * pack_size(problem.dtype))
         lds_bytes = self.stages * stage * ELEMENT_BYTES[problem.dtype]
+        if problem.dtype == "float32" and problem.k > 8 * self.thread_m * self.thread_n:
+            lds_bytes += 2 * self.block_m * self.block_n  # for its `Reserve`
         arguments = *self[:-1], *layouts
         return Setup(SCALAR_TILES, arguments, *self[:2], threads, lds_bytes, self.resident)
 

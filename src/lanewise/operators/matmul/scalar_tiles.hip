@@ -40,6 +40,46 @@ __device__ inline void read_values(float (&values)[COUNT], const T* lds) {
   }
 }
 
+// Each addition errs in proportion to the sum so far. So now and then the upper 16 bits of a long
+// sum move to LDS, and the register goes on with the small remainder.
+template <int THREADS, int M, int N> struct Reserve {
+  static constexpr int EVERY = 8 * M * N;  // steps of k; `ScalarTiles.setup` agrees
+#ifdef __clang__
+  using Upper = unsigned short;
+#else
+  using Upper = volatile unsigned short;  // or ptxas would read them all at once, and spill
+#endif
+  Upper* lds;
+
+  __device__ Upper& at(int i) const { return lds[i * THREADS + threadIdx.x]; }
+  __device__ float held(int i) const { return __uint_as_float(unsigned(at(i)) << 16); }
+
+  __device__ void clear() const {
+    for (int i = 0; i < M * N; ++i) at(i) = 0;
+  }
+
+  __device__ void take_from(float (&sums)[M][N]) const {
+#pragma unroll
+    for (int i = 0; i < M; ++i) {
+      float before[N];
+#pragma unroll
+      for (int j = 0; j < N; ++j) before[j] = held(i * N + j);
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        const float upper = __uint_as_float(__float_as_uint(before[j] + sums[i][j]) & ~0xffffu);
+        const float after = isfinite(upper) ? upper : before[j];  // or an infinity would become NaN
+        sums[i][j] -= after - before[j];
+        at(i * N + j) = __float_as_uint(after) >> 16;
+      }
+    }
+  }
+
+  __device__ void give_back(float (&sums)[M][N]) const {
+#pragma unroll
+    for (int i = 0; i < M * N; ++i) sums[i / N][i % N] += held(i);
+  }
+};
+
 template <class T, int BLOCK_M, int BLOCK_N, int BLOCK_K, int THREAD_M, int THREAD_N, int STAGES,
           int RESIDENT, int A_LAYOUT, int B_LAYOUT, int ACTIVATION>
 __global__ void __launch_bounds__(BLOCK_M / THREAD_M * (BLOCK_N / THREAD_N), RESIDENT)
@@ -75,9 +115,15 @@ __global__ void __launch_bounds__(BLOCK_M / THREAD_M * (BLOCK_N / THREAD_N), RES
   float sums[THREAD_M][THREAD_N] = {}, a_values[2][THREAD_M], b_values[2][THREAD_N];
   read_values<THREAD_M, 4 * DOWN>(a_values[0], a_lds + my_row);
   read_values<THREAD_N, 4 * ACROSS>(b_values[0], b_lds + my_column);
+  const Reserve<THREADS, THREAD_M, THREAD_N> reserve{
+      reinterpret_cast<unsigned short*>(a_lds + STAGES * STAGE)};
+  constexpr bool RESERVES = sizeof(T) == sizeof(float);  // in 16 bits the last rounding is larger
+  if (RESERVES && block.depth > reserve.EVERY) reserve.clear();
   int reading = 0, writing = (STAGES - 1) * STAGE;
 #pragma unroll 1
   for (int left = block.depth; left > 0; left -= BLOCK_K) {
+    if (const int done = block.depth - left; RESERVES && done > 0 && done % reserve.EVERY == 0)
+      reserve.take_from(sums);
 #pragma unroll
     for (int k = 0; k < BLOCK_K; ++k) {
       // Besides ending a short tile early, this keeps ptxas from mixing the steps. Left to do so,
@@ -109,6 +155,7 @@ __global__ void __launch_bounds__(BLOCK_M / THREAD_M * (BLOCK_N / THREAD_N), RES
         }
     }
   }
+  if (RESERVES && block.depth > reserve.EVERY) reserve.give_back(sums);
 
   const Output<T, ACTIVATION> output{bias, out, partials, problem};
 #pragma unroll

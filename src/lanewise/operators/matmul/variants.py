@@ -109,9 +109,8 @@ def _estimate_ns(problem: Problem, chip: Chip, setup: Setup, rate: float, splits
     turned = setup.block_m * problem.a.runs_along_k + setup.block_n * problem.b.runs_along_k
     step_ns = (setup.block_m * setup.block_n + 6.6 * turned) / rate
     multiply_ns = (blocks + stalls) * (round_up(-(-problem.k // splits), K_GRANULE) + 37) * step_ns
-    return math.hypot(multiply_ns, problem.input_bytes / DRAM_BYTES_PER_NS) + _end_ns(
-        problem, splits
-    )
+    read_ns = problem.input_bytes / DRAM_BYTES_PER_NS
+    return math.hypot(multiply_ns, read_ns) + _end_ns(problem, splits)
 
 
 def _end_ns(problem: Problem, splits: int) -> float:
@@ -128,9 +127,9 @@ def _skinny(problem: Problem, chip: Chip) -> Iterator[Estimates]:
     else:
         spans = [32, 64, 16] if Skinny.loads_packs(problem) else [8, 16, 32]
     rows = 1 << (min(problem.m, problem.n) - 1).bit_length()
+    read_ns = problem.input_bytes / DRAM_BYTES_PER_NS
     for rank, span in enumerate(spans):
         fill = Skinny(rows, span).setup(problem, chip).tiles(problem) / (1.9 * chip.multiprocessors)
-        read_ns = problem.input_bytes / DRAM_BYTES_PER_NS
         yield [
             (read_ns / min(1, fill * n) + _end_ns(problem, n) + rank, Skinny(rows, span, n))
             for n in _splits(problem)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lanewise.operators.copies import dense_strides
 from lanewise.operators.matmul.problem import Matrix
@@ -17,6 +17,9 @@ from lanewise.results.errors import InputError
 # Matrices of a that cannot be stacked in place are a batch if they have this many rows. Shorter
 # ones would leave tiles half empty, and are copied into one.
 MIN_ROWS_IN_BATCH = 128
+
+Rows = Literal["any", "aligned", "whole packs"]
+"""What a kernel asks of an operand's rows in memory: to start on a pack, or also to end on one."""
 
 
 class View(NamedTuple):
@@ -32,6 +35,14 @@ class View(NamedTuple):
     @property
     def lines(self) -> int:
         return math.prod(self.layout.shape[self.batch_rank : -1])
+
+    def readable(self, rows: Rows) -> tuple[Layout | None, Matrix]:
+        """What to copy first, if anything, and the matrix that a kernel then reads."""
+        matrix, pack = self.in_place(), pack_size(self.layout.dtype)
+        if matrix is None or (rows != "any" and not matrix.has_aligned_rows(pack)):
+            return self.copied()
+        _, length = matrix.in_memory(self.lines, self.layout.shape[-1])
+        return self.copied() if rows == "whole packs" and length % pack else (None, matrix)
 
     def in_place(self) -> Matrix | None:
         """None unless it is rows of neighbouring elements, one after the other."""

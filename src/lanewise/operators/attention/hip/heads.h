@@ -5,7 +5,7 @@
 #include "staging.h"
 
 // A tile of keys, one of values and 64 queries fit in 64 KiB. `plan_rung` in spec.py agrees.
-template <int HEAD> constexpr int KEYS_FOR = HEAD <= 128 ? 64 : 16;
+template <int HEAD> constexpr int KEYS_FOR = HEAD <= 128 ? 32 : 16;
 
 // The grid is (blocks of queries, heads, batch).
 template <class T> struct Head {

@@ -1,7 +1,7 @@
 // Keep 8 x 8 sums in each thread.
 // Before: every multiplication reads two elements from LDS.
 // Now:    a thread reads 8 elements of a and 8 of b, and makes all 64 of their products.
-// Watch:  LDS reads fall eightfold. The tile is four times as wide, so global loads fall fourfold.
+// Watch:  an eighth of the elements read from LDS, and a quarter of those loaded.
 
 #include "sizes.h"
 

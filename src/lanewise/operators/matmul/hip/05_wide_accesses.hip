@@ -2,7 +2,7 @@
 // Before: a thread's 16 values for a step take 16 reads from LDS.
 // Now:    its rows and its columns come in runs of four, and a is turned on its way into LDS, so
 //         that four reads do. TileCopy brings b from global memory in packs of 16 bytes.
-// Watch:  a quarter of the LDS requests. The block still stands idle while each tile arrives.
+// Watch:  fewer and wider LDS requests. The block still stands idle while each tile arrives.
 
 #include "sizes.h"
 #include "staging.h"

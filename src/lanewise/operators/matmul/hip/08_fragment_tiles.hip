@@ -1,26 +1,27 @@
-// Keep 4 x 4 fragments of sums in each wave.
+// Keep 4 x 2 fragments of sums in each wave.
 // Before: each product of fragments reads two of them from LDS.
-// Now:    a wave reads four fragments of a and four of b, and makes all 16 of their products.
-// Watch:  LDS reads fall fourfold and global loads twofold. The matrix cores wait for each tile.
+// Now:    a wave reads four fragments of a and two of b, and makes all eight of their products.
+// Watch:  fewer LDS reads, and half the global loads. The matrix cores wait for each tile.
 // Types:  float16, bfloat16
 
 #include "fragments.h"
 #include "sizes.h"
 #include "staging.h"
 
-constexpr int THREADS = 128;
+constexpr int THREADS = 256;
 constexpr int BLOCK_M = 128;
 constexpr int BLOCK_N = 128;
 constexpr int BLOCK_K = 32;
 constexpr int A_STRIDE = BLOCK_K + ROW_PADDING, B_STRIDE = BLOCK_N + ROW_PADDING;
 
-// The waves stand two abreast. Those of 64 lanes are half as many, and take 8 x 4 fragments each.
-constexpr int TILES_M = BLOCK_M / SIDE / (THREADS / WAVE / 2), TILES_N = 4;
+// The waves stand in two rows. Those of 64 lanes are half as many, and take 4 x 4 fragments each.
+constexpr int ABREAST = THREADS / WAVE / 2, TILES_M = 4, TILES_N = BLOCK_N / SIDE / ABREAST;
 
 template <class T>
 __global__ void __launch_bounds__(THREADS) matmul(const T* a, const T* b, T* out, Sizes sizes) {
   alignas(16) __shared__ T a_lds[BLOCK_M * A_STRIDE], b_lds[BLOCK_K * B_STRIDE];
-  const int y = wave_in_block() / 2 * TILES_M * SIDE, x = wave_in_block() % 2 * TILES_N * SIDE;
+  const int y = wave_in_block() / ABREAST * TILES_M * SIDE;
+  const int x = wave_in_block() % ABREAST * TILES_N * SIDE;
   const Index top = Index(blockIdx.y) * BLOCK_M, left = Index(blockIdx.x) * BLOCK_N;
   TileCopy<T, THREADS, BLOCK_M, BLOCK_K, A_STRIDE> a_copy(sizes.rows_of(a, top));
   TileCopy<T, THREADS, BLOCK_K, BLOCK_N, B_STRIDE> b_copy(sizes.columns_of(b, left));
