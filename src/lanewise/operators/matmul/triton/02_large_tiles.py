@@ -1,6 +1,6 @@
 # Make the tiles as large as the registers allow.
 # Before: an element that is loaded serves 32 products.
-# Now:    it serves 128, and eight waves share the sums.
+# Now:    it serves 128, and more waves share the sums.
 # Watch:  global loads fall fourfold. The program stands idle while each tile arrives.
 
 import torch
@@ -8,7 +8,6 @@ import triton
 import triton.language as tl
 
 BLOCK_M, BLOCK_N = 128, 128
-BLOCK_K_BYTES = 64
 
 
 @triton.jit
@@ -44,6 +43,6 @@ def matmul(
 
 def launch(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
     (m, k), n = a.shape, b.shape[1]
-    block_k = BLOCK_K_BYTES // a.itemsize
+    block_k, waves = (16, 16) if a.dtype == torch.float32 else (32, 8)  # so that no chip spills
     grid = (triton.cdiv(m, BLOCK_M) * triton.cdiv(n, BLOCK_N),)
-    matmul[grid](a, b, out, m, n, k, BLOCK_M, BLOCK_N, block_k, num_warps=8, num_stages=1)
+    matmul[grid](a, b, out, m, n, k, BLOCK_M, BLOCK_N, block_k, num_warps=waves, num_stages=1)

@@ -8,7 +8,6 @@ import triton
 import triton.language as tl
 
 BLOCK_M, BLOCK_N = 128, 128
-BLOCK_K_BYTES = 64
 STAGES = 3
 BAND = tl.constexpr(8)
 
@@ -48,6 +47,6 @@ def matmul(
 
 def launch(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
     (m, k), n = a.shape, b.shape[1]
-    block_k = BLOCK_K_BYTES // a.itemsize
+    block_k, waves = (16, 16) if a.dtype == torch.float32 else (32, 8)  # so that no chip spills
     grid = (triton.cdiv(m, BLOCK_M) * triton.cdiv(n, BLOCK_N),)
-    matmul[grid](a, b, out, m, n, k, BLOCK_M, BLOCK_N, block_k, num_warps=8, num_stages=STAGES)
+    matmul[grid](a, b, out, m, n, k, BLOCK_M, BLOCK_N, block_k, num_warps=waves, num_stages=STAGES)
