@@ -13,6 +13,7 @@ import functools
 import json
 import multiprocessing
 import os
+import re
 import statistics
 import time
 from pathlib import Path
@@ -159,7 +160,7 @@ def main():
             print(f"{operator.name}, {group}: {summary(rows[group])}\n", flush=True)
         if arguments.json:
             text = json.dumps({**result, "seed": arguments.seed, **rows})
-            text = text.replace(' {"case"', '\n {"case"').replace('[{"case"', '[\n {"case"')
+            text = re.sub(r' ?{"case"', '\n {"case"', text)
             (arguments.json / f"{operator.name}-peers.json").write_text(text + "\n")
 
 

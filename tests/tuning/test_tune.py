@@ -111,6 +111,13 @@ def test_a_wrong_variant_is_never_chosen_and_fails_the_run(card):
     assert "flaw=refused cannot run here: too many registers\n" in text
 
 
+def test_an_operator_that_the_card_cannot_build_fails_the_run_but_does_not_end_it(card):
+    status, text, document = card.tune([Speed(1, "refused")])
+    assert status == 1
+    assert "too many registers" in text
+    assert document["calibration"]
+
+
 def test_a_case_that_does_not_fit_is_skipped(card):
     status, text, _ = card.tune([Speed(2, "large")], "add", "--shape", "20000")
     assert status == 0

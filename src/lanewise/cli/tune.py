@@ -23,7 +23,7 @@ def tune(
         typer.Argument(help="Only these, and then the time model is left alone. [default: all]"),
     ] = None,
     device: Annotated[
-        str | None, typer.Option(help="gpu or gpu:N. [default: LANEWISE_DEVICE or gpu]")
+        str | None, typer.Option(help="gpu or gpu:N. [default: LANEWISE_DEVICE or auto]")
     ] = None,
     shape: Annotated[
         list[str] | None,
@@ -79,9 +79,11 @@ def _gpu(device: str | None) -> int:
         fix = "pip install 'lanewise[torch]', or AMD's build for a Radeon"
         raise UnsupportedError("tune needs PyTorch", fix=fix)
     importlib.import_module("torch")  # first, since a GPU is driven through torch's own runtime
-    if (choice := choose_device(device, default="gpu")).kind != "gpu":
-        fix = "pass --device gpu; `lanewise bench OPERATOR` checks and predicts without one"
-        raise UnsupportedError("tune needs a GPU: the simulator's times are predictions", fix=fix)
+    if (choice := choose_device(device)).kind != "gpu":
+        raise UnsupportedError(
+            f"tune needs a GPU, and the device is {choice.name}, whose times are only predictions",
+            fix="`lanewise doctor` says why no GPU works; `lanewise bench OPERATOR` needs none",
+        )
     return choice.index
 
 

@@ -25,12 +25,9 @@ def plan_copy(device: Device, source: Layout, target_strides: Sequence[int]) -> 
     across = min(range(source_walk.rank), key=lambda at: abs(source_walk.strides[at]) or math.inf)
     sides = source_walk.sizes[0], source_walk.sizes[across]
     if across == 0 or min(sides) < MIN_TRANSPOSED_SIDE:
-        kernel, shape = (
-            COPY.kernel(device, "copy", dtype, source_walk.rank),
-            COPY.shape_for(n, dtype),
-        )
+        kernel = COPY.kernel(device, "copy", dtype, source_walk.rank)
         values = [index_bytes(n), source_walk.packed(), target_walk.packed()]
-        return prepare(kernel, shape, source.gpu, extents, values)
+        return prepare(kernel, COPY.shape_for(n, dtype), source.gpu, extents, values)
 
     tiles = n // math.prod(sides) * math.prod(-(-side // COPY.constants["TILE"]) for side in sides)
     return prepare(

@@ -141,6 +141,5 @@ def _distance(these: Sequence[int], those: Sequence[int]) -> float:
     """The largest factor between two sizes."""
     if len(these) != len(those):
         return math.inf
-    return max(
-        (max(a, b, 1) / max(min(a, b), 1) for a, b in zip(these, those, strict=True)), default=1
-    )
+    factors = (max(a, b, 1) / max(min(a, b), 1) for a, b in zip(these, those, strict=True))
+    return max(factors, default=1)

@@ -26,6 +26,10 @@ class TunedCase:
     chosen: VariantResult | None = None
     skipped: str | None = None
 
+    @property
+    def is_right(self) -> bool:
+        return bool(self.skipped or self.chosen) and not any(it.fault for it in self.variants)
+
 
 @dataclass(frozen=True)
 class TunedOperator:
@@ -39,7 +43,7 @@ class TunedOperator:
 
     @property
     def is_right(self) -> bool:
-        return not self.faults and not any(it.fault for case in self.cases for it in case.variants)
+        return not self.faults and all(case.is_right for case in self.cases)
 
 
 @dataclass(frozen=True)

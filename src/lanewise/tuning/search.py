@@ -33,7 +33,8 @@ class Tuner:
         """What is wrong with the kernels that `lw.ops` chooses for these cases."""
         for case in cases:
             trial = draw_trial(self.operator, case, self.place.memory)
-            if fault := _entrant(self._call(trial), trial).first_fault:
+            call = self._call(trial)
+            if fault := _obstacle(call) or _entrant(call, trial).first_fault:
                 yield f"{case}: {fault}"
 
     def tune(self, case: Case) -> TunedCase:

@@ -1,4 +1,4 @@
-"""A call of `lw.ops` that no plan serves yet: its checks, its launch, and its new plan."""
+"""A call of `lw.ops` that no plan serves yet: its checks, and the choice of its kernel."""
 
 from __future__ import annotations
 
