@@ -4,6 +4,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 from triton_running import empty, faultless, line_in, random, watched
 
 import lanewise as lw
@@ -227,6 +228,21 @@ def test_the_copies_of_a_tile_smaller_than_its_threads_do_not_race(chip, block):
     with faultless(chip):
         accumulate[(3,)](x, counts, 5, block)
     assert x.unique().tolist() == [5] and counts.unique().tolist() == [1]
+
+
+@triton.jit
+def squash_first(x, out, BLOCK: tl.constexpr):
+    first = tl.load(x)
+    tl.store(x + tl.arange(0, BLOCK), tl.load(x + tl.arange(0, BLOCK)) * 2)
+    tl.store(out + tl.arange(0, BLOCK), libdevice.tanh(first))
+
+
+def test_a_scalar_that_is_overwritten_matters_only_to_the_waves_that_use_it():
+    with faultless():
+        squash_first[(1,)](random(8), empty(8), 8)
+    with watched() as report:
+        squash_first[(1,)](random(256), empty(256), 256)
+    only_finding(report, "race", squash_first, "store(x")
 
 
 @triton.jit

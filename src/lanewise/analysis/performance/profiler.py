@@ -72,9 +72,8 @@ class Profiler:
         key = (shape, *(bytes(value) for it, value in pairs if it.kind != "pointer"))
         model = known.models.get(key) or known.by_shape.get(shape)
         budget = self._budget(known, shape, is_new=key not in known.models)
-        if budget is sampling.NORMAL and kernel.native.plan.is_triton:
-            budget = sampling.NORMAL_FOR_TRITON
         if budget:
+            budget = sampling.FOR_TRITON[budget] if kernel.native.plan.is_triton else budget
             model = LaunchModel(self._machine, kernel, shape, arguments, resources, budget)
             known.credit -= model.observed.work + COST_OF_MODELLING if known.models else 0
             known.remember(key, shape, model)

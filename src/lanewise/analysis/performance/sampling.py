@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,13 @@ class Budget:
 
 QUICK = Budget(8_000, 1 / 64, 1_500, 400_000, 1 / 6, 256)
 NORMAL = Budget(1_500_000, 1 / 8, 300_000, 3_000_000, 1, 2048)
-# Triton's programs are alike, and each does the work of several blocks of a HIP kernel.
-NORMAL_FOR_TRITON = Budget(30_000, 1 / 8, 8_000, 1_000_000, 1, 512)
 THOROUGH = Budget(math.inf, 1, math.inf, math.inf, 0, 2048)
+# Triton's programs are alike, and each does the work of several blocks of a HIP kernel.
+FOR_TRITON = {
+    QUICK: QUICK,
+    NORMAL: Budget(30_000, 1 / 8, 8_000, 1_000_000, 1, 512),
+    THOROUGH: replace(THOROUGH, table_groups=512),
+}
 
 
 def prepare(kernel: Kernel) -> None:
@@ -69,7 +73,7 @@ def observe(
     recorder = Recorder(plan, set(geometries.values()), resident_blocks, budget.table_groups)
     sample = _Sample(recorder, shape.blocks, budget)
     may_all_wait = plan.polls or any(site.kind == "grid barrier" for site in plan.sites)
-    if budget is THOROUGH or (may_all_wait and shape.blocks <= resident_blocks):
+    if budget.share == 1 or (may_all_wait and shape.blocks <= resident_blocks):
         ranges = iter([range(shape.blocks)])
     else:
         ranges = sample.ranges(may_skip=not may_all_wait)

@@ -20,7 +20,7 @@ from lanewise.simulator.wave import lanes, matrix, permutes
 from lanewise.simulator.wave.flow import Flow
 from lanewise.simulator.wave.kernel import Copies
 from lanewise.simulator.wave.pointers import address_of, is_in_lds, roots_of
-from lanewise.simulator.wave.waiting import YIELD
+from lanewise.simulator.wave.waiting import YIELD, is_barrier
 
 _THREAD_BITS = 10
 _ALL = (1 << _THREAD_BITS) - 1
@@ -112,21 +112,39 @@ def _needed(flow: Flow, depends: _Dependences, wave_size: int) -> defaultdict[st
     """For each value, the bits in which the threads whose copies matter may differ."""
     needed: defaultdict[str, int] = defaultdict(int)
     backwards = [each for _, each in flow.instructions()][::-1]
+    decided = {flow.blocks[at].instructions[-1]: _decided_by(flow, at) for at in flow.order}
+
+    def of_effect(it: Instruction) -> int:
+        if it.opcode in _WRITES:
+            return depends.whole(address_of(it))
+        return needed[it.name] if it.opcode == "phi" else _ALL * is_barrier(it)
+
     has_grown = True
     while has_grown:
         has_grown = False
         for each in backwards:
             bits = needed[each.name]
             if each.opcode in _WRITES:
-                bits = depends.whole(address_of(each))
-            elif each.opcode in ("br", "switch"):  # one that differs by thread is only a mask
-                bits = 0 if any(map(depends.whole, each.operands)) else _ALL
+                bits = of_effect(each)
+            elif each in decided:
+                bits = functools.reduce(operator.or_, map(of_effect, decided[each]), 0)
             elif _involves_lanes(each):
                 bits |= wave_size - 1
             for name in each.locals():
                 has_grown |= bool(bits & ~needed[name])
                 needed[name] |= bits
     return needed
+
+
+def _decided_by(flow: Flow, label: str) -> list[Instruction]:
+    """What runs, or not, as a block's branch goes, and the phis at which its ways meet again."""
+    ahead, passed, has_left = set(flow.successors[label]), set[str](), False
+    while len(ahead) > 1 or (ahead and has_left):
+        passed.add(first := min(ahead, key=flow.position.__getitem__))
+        ahead = (ahead | set(flow.successors[first])) - passed
+        has_left |= not flow.successors[first]
+    inside = (each for at in passed for each in flow.blocks[at].instructions)
+    return [*inside, *(phi for at in ahead for phi in flow.blocks[at].phis)]
 
 
 def _involves_lanes(it: Instruction) -> bool:
