@@ -92,9 +92,9 @@ def _parts(
         return maker.add("inttoptr", _POINTER, address), size
     makes = [definitions.get(root.name) for root in roots_of(definitions, [buffer])]
     sizes = {it.operands[2] if it and it.callee.startswith(MAKE) else None for it in makes}
-    if (size := sizes.pop()) is None or sizes:
+    if (only_size := sizes.pop()) is None or sizes:
         raise UnknownSyntaxError("a buffer resource that is kept in memory, or has several sizes")
-    return maker.add("addrspacecast", _POINTER, buffer), size
+    return maker.add("addrspacecast", _POINTER, buffer), only_size
 
 
 def _unmasked(

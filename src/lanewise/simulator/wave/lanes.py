@@ -41,7 +41,7 @@ def is_own_pointer(call: Instruction) -> bool:
 
 def reads_clock(call: Instruction) -> bool:
     found = _INTRINSICS.get(stem(call.callee))
-    return found is not None and found.write in (_cycles, _ticks, _nanoseconds, _answer)
+    return found is not None and found.write in (_cycles, _ticks, _nanoseconds)
 
 
 def across_lanes(wave: Wave, at: Instruction, operands: Sequence[Parts]) -> Parts | None:
@@ -169,11 +169,6 @@ def _ticks(wave: Wave) -> Reg:
     return _nanoseconds(wave).apply("udiv", 10)
 
 
-def _answer(wave: Wave, message: Reg) -> Reg:
-    """RDNA3 and later read the wall clock by a message. The others ask of things that we lack."""
-    return message.test("eq", 131).pick(_ticks(wave), 0)
-
-
 def _fixed(value: int) -> _Intrinsic:
     return _Intrinsic(lambda wave: wave.code.constant(value), False)
 
@@ -206,7 +201,6 @@ _INTRINSICS: dict[str, _Intrinsic] = {
     "readsteadycounter": _Intrinsic(_ticks, False),
     "amdgcn.s.memtime": _Intrinsic(_cycles, False),
     "amdgcn.s.memrealtime": _Intrinsic(_ticks, False),
-    "amdgcn.s.sendmsg.rtn": _Intrinsic(_answer, False),
     "amdgcn.dispatch.ptr": _fixed(kernel.DISPATCH_ADDRESS),
     "amdgcn.implicitarg.ptr": _fixed(kernel.IMPLICIT_ADDRESS),
     "amdgcn.kernarg.segment.ptr": _fixed(kernel.ARGUMENTS_ADDRESS),

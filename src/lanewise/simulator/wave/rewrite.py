@@ -28,6 +28,7 @@ _FENCES = {
     "llvm.nvvm.membar.gl": "device",
     "llvm.nvvm.membar.sys": "system",
 }
+_GET_TIME = 131
 _BYTE, _OFFSET = types.integer(8), types.integer(64)
 
 
@@ -37,7 +38,7 @@ def simplified(
     """`fresh` gives names that nothing has."""
     definitions = {each.name: each for block in blocks for each in block.instructions if each.name}
     for block in blocks:
-        kept = (_as_fence(each) for each in block.instructions if not _HINT.match(each.callee))
+        kept = (_respelled(each) for each in block.instructions if not _HINT.match(each.callee))
         plain = (it for each in kept for it in buffers.as_plain(each, definitions, fresh))
         block.instructions = [piece for each in plain for piece in _in_pieces(each, fresh)]
         block.instructions = [*_with_printf(block.instructions, definitions)]
@@ -78,7 +79,10 @@ def _undo_round_trips(instructions: Sequence[Instruction]) -> None:
             each.opcode, each.operands = "addrspacecast", [*earlier.operands]
 
 
-def _as_fence(call: Instruction) -> Instruction:
+def _respelled(call: Instruction) -> Instruction:
+    """A vendor's fence or wall clock as LLVM's own."""
+    if call.callee.startswith("llvm.amdgcn.s.sendmsg.rtn") and call.operands[0].bits == _GET_TIME:
+        return replace(call, callee="llvm.readsteadycounter", operands=[])
     if call.callee not in _FENCES:
         return call
     scope = _FENCES[call.callee]

@@ -13,12 +13,17 @@ function ownerColour(wave, lane) {
 /** The first holder of each element in row-major order, and the elements that each thread holds. */
 function holders(tile) {
   const flat = (step) => step.reduce((at, part, axis) => at * tile.shape[axis] + part, 0);
-  const span = (steps) => steps.map(flat).reduce((all, it) => [...all, ...all.map((at) => at ^ it)], [0]);
+  const span = (steps) =>
+    steps.map(flat).reduce((all, it) => [...all, ...all.map((at) => at ^ it)], [0]);
   const threads = span([...tile.lanes, ...tile.waves]);
   const registers = [...new Set(span(tile.registers))];
   const first = new Array(product(tile.shape));
   threads.forEach((start, thread) => registers.forEach((at) => (first[start ^ at] ??= thread)));
-  return { first, threads: threads.length, of: (thread) => registers.map((at) => at ^ threads[thread]) };
+  return {
+    first,
+    threads: threads.length,
+    of: (thread) => registers.map((at) => at ^ threads[thread]),
+  };
 }
 
 /** `owners` has a thread for each cell, or nothing. `columns` is null to wrap them at any width. */
@@ -67,7 +72,11 @@ function tilesView(kernel, selection) {
   selection.watch(["thread"], () => figure.update());
   selection.thread ??= 0;
   show(0);
-  return html(".card", html(".controls.above", { role: "group", "aria-label": "Tiles" }, buttons), detail);
+  return html(
+    ".card",
+    html(".controls.above", { role: "group", "aria-label": "Tiles" }, buttons),
+    detail,
+  );
 }
 
 function tileLabel({ kind, place, shape }) {
@@ -88,14 +97,19 @@ function tileFigure(kernel, tile, selection) {
   const indices = (at) =>
     tile.shape.map((it, axis) => Math.floor(at / product(tile.shape.slice(axis + 1))) % it);
   const name = (at) => `[${indices(at).join(", ")}]`;
-  const map = ownerMap(range(shown).map((cell) => first[element(cell)]), isFlat ? null : columns, lanes, {
-    chosen: () => {
-      const own = new Set(of(selection.thread));
-      return new Set(range(shown).filter((cell) => own.has(element(cell))));
+  const map = ownerMap(
+    range(shown).map((cell) => first[element(cell)]),
+    isFlat ? null : columns,
+    lanes,
+    {
+      chosen: () => {
+        const own = new Set(of(selection.thread));
+        return new Set(range(shown).filter((cell) => own.has(element(cell))));
+      },
+      name: (cell) => name(element(cell)),
+      choose: (thread) => selection.set({ thread }),
     },
-    name: (cell) => name(element(cell)),
-    choose: (thread) => selection.set({ thread }),
-  });
+  );
   const held = html("p", { id: "held", "aria-live": "polite" });
   const update = () => {
     const { thread } = selection;
@@ -111,7 +125,12 @@ function tileFigure(kernel, tile, selection) {
   const source = tile.place && data.files[fileOf(tile.place)].lines[lineOf(tile.place)];
   const term = (value, label) => html("span", html("b", whole(value)), html("small", label));
   const parts = [
-    source && html(".quoted", html("span.number", String(lineOf(tile.place))), highlighted(source.trim(), tile.place)),
+    source &&
+      html(
+        ".quoted",
+        html("span.number", String(lineOf(tile.place))),
+        highlighted(source.trim(), tile.place),
+      ),
     html(
       ".equation",
       term(size, `${tile.dtype} elements: the tile`),
@@ -131,7 +150,10 @@ function tileFigure(kernel, tile, selection) {
         `${whole(copies)} threads hold each element, and the first is drawn. ` +
           "A larger tile or fewer waves would give each thread its own.",
       ),
-    shown < size && aside(`The first ${counted(shown / columns, "row")} and ${counted(columns, "column")} are drawn.`),
+    shown < size &&
+      aside(
+        `The first ${counted(shown / columns, "row")} and ${counted(columns, "column")} are drawn.`,
+      ),
   ];
   return { parts, update };
 }

@@ -4,7 +4,8 @@ const COMPARED = {
   Language: (it) => it.language,
   Time: (it) => `${it.time} ${it.timeIs}`,
   "Limited by": (it) => it.profile?.limit,
-  Launch: (it) => `${counted(product(it.grid), "block")} of ${counted(product(it.block), "thread")}`,
+  Launch: (it) =>
+    `${counted(product(it.grid), "block")} of ${counted(product(it.block), "thread")}`,
   Resources: (it) => it.needs.join(", "),
   Occupancy: (it) => it.occupancy?.text,
   "Global requests": (it) => it.totals && whole(it.totals.requests),
@@ -17,7 +18,8 @@ const COMPARED = {
 /** One in the other language if there is any; among those, the one that moves as much data. */
 function likeliestTwin(kernel, others) {
   const moved = (it) => Math.log1p(it.totals?.dram ?? 0);
-  const distance = (it) => 100 * (it.language === kernel.language) + Math.abs(moved(it) - moved(kernel));
+  const distance = (it) =>
+    100 * (it.language === kernel.language) + Math.abs(moved(it) - moved(kernel));
   return others.reduce((best, it) => (distance(it) < distance(best) ? it : best));
 }
 
@@ -25,7 +27,9 @@ function twinsView(kernel) {
   const others = data.kernels.filter((it) => it !== kernel);
   if (!others.length) return null;
   const both = html("");
-  const options = others.map((it) => html("option", `${it.name}, ${counted(product(it.grid), "block")}`));
+  const options = others.map((it) =>
+    html("option", `${it.name}, ${counted(product(it.grid), "block")}`),
+  );
   const menu = html("select", { change: () => show() }, options);
   function show() {
     const pair = [kernel, others[menu.selectedIndex]];
@@ -47,7 +51,11 @@ function twinSource(kernel) {
   const places = placesOf(kernel);
   const row = (place, parts) => {
     const share = kernel.lines[place]?.metrics.work;
-    const gutter = html("span.gutter", { style: `--share: ${share ?? 0}` }, share > 0 && percent(share));
+    const gutter = html(
+      "span.gutter",
+      { style: `--share: ${share ?? 0}` },
+      share > 0 && percent(share),
+    );
     return html(".row", gutter, parts);
   };
   return html(
@@ -63,7 +71,8 @@ function firstArray(kernel) {
   const owners = new Map();
   let array;
   (trace?.blocks[0] ?? []).forEach((_, wave) => {
-    for (const { touches, size } of selectedWave(trace, { block: 0, thread: wave * trace.lanes }).steps) {
+    for (const { touches, size } of selectedWave(trace, { block: 0, thread: wave * trace.lanes })
+      .steps) {
       array ??= touches.find((it) => !it.array.isLds)?.array;
       for (const { offset, lane } of touches.filter((it) => it.array === array)) {
         const count = Math.ceil(size / array.elementBytes);
@@ -78,7 +87,12 @@ function firstArray(kernel) {
   return html(
     ".stack",
     html("h4", `Who touches ${array.name} in block 0: ${counted(owners.size, "recorded element")}`),
-    ownerMap(elements.map((at) => owners.get(at)), Math.min(64, elements.length), trace.lanes, { name }),
+    ownerMap(
+      elements.map((at) => owners.get(at)),
+      Math.min(64, elements.length),
+      trace.lanes,
+      { name },
+    ),
     waveLegend(trace.blocks[0].length),
   );
 }
