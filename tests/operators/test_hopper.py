@@ -127,9 +127,9 @@ def test_packed_heads_share_their_keys_and_cover_every_query():
         (
             attention.KERNEL,
             [
-                "attention<BFloat16, 128, 128, 128, 6, true, 1, false>",
-                "attention<__half, 64, 192, 128, 8, false, 1, false>",
-                "attention<BFloat16, 256, 128, 80, 4, false, 1, true>",
+                "attention<BFloat16, 128, 128, 128, 2, 5, true, 1, false>",
+                "attention<__half, 64, 192, 128, 2, 8, false, 1, false>",
+                "attention<BFloat16, 256, 128, 80, 1, 4, false, 1, true>",
             ],
         ),
     ],

@@ -47,22 +47,24 @@ struct Maps {
   TensorMap whole, last;
 };
 
-template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS> struct Shared {
-  Boxes<WIDTH, ROWS> q;
+template <int WIDTH, int ROWS, int BLOCK_KEYS, int Q_SLOTS, int SLOTS> struct Shared {
+  Boxes<WIDTH, ROWS> q[Q_SLOTS];
   Boxes<WIDTH, BLOCK_KEYS> slots[SLOTS];  // in the order of use: K0, K1, V0, K2, V1, ...
   Ring<SLOTS> ring;
-  Ring<1> q_ring;
-  Tile tile;  // comes and goes with q. One of no blocks ends the work
+  Ring<Q_SLOTS> q_ring;
+  Tile tiles[Q_SLOTS];  // they come and go with q. One of no blocks ends the work
 };
 
 // Tiles of unequal length are handed out by `next_tile`, which is null for the others. It is 0
 // between launches: it is raised once for each tile, and wraps round at the last.
-template <int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS>
-__device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const TensorMap& q,
+template <int WIDTH, int ROWS, int BLOCK_KEYS, int Q_SLOTS, int SLOTS>
+__device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, Q_SLOTS, SLOTS>& lds, const TensorMap& q,
                         const Maps& k, const Maps& v, unsigned* next_tile,
                         const Sizes& sizes) {
   const auto policy =
       eviction_policy(sizes.strand_tiles == 1 && sizes.tile_heads == sizes.group.value);
+  const auto q_policy = eviction_policy(sizes.splits.value == 1);
+  const int q_rows = sizes.tile_heads * sizes.tile_queries.value;
   Cursor at, q_at;
   const auto load = [&](const Maps& maps, int3 block) {
     Barrier& full = lds.ring.full[at.slot];
@@ -86,10 +88,10 @@ __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const Tenso
       load(k, block);
       if (done == 0) {
         lds.q_ring.wait_empty(q_at);
-        q_at.advance(1);
-        lds.tile = tile;
-        lds.q.load(q, lds.q_ring.full[0], sizes.tile_heads * sizes.tile_queries.value,
-                   {tile.query, tile.head, tile.batch}, eviction_policy(sizes.splits.value == 1));
+        lds.tiles[q_at.slot] = tile;
+        lds.q[q_at.slot].load(q, lds.q_ring.full[q_at.slot], q_rows,
+                              {tile.query, tile.head, tile.batch}, q_policy);
+        q_at.advance(Q_SLOTS);
       }
       if (done == tile.blocks - 1)
         index = gridDim.x + (next_tile ? atomicInc(next_tile, sizes.tiles - 1) : index);
@@ -99,8 +101,8 @@ __device__ void produce(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, const Tenso
   }
   load(v, before);
   lds.q_ring.wait_empty(q_at);
-  lds.tile.blocks = 0;
-  lds.q_ring.full[0].arrive();
+  lds.tiles[q_at.slot].blocks = 0;
+  lds.q_ring.full[q_at.slot].arrive();
 }
 
 // Where a lane's two rows of a tile belong.
@@ -150,13 +152,13 @@ __device__ void finish(float (&sums)[SUMS], const RunningSoftmax& softmax, const
   }
 }
 
-template <class T, bool Q_IN_REGISTERS, int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS,
+template <class T, bool Q_IN_REGISTERS, int WIDTH, int ROWS, int BLOCK_KEYS, int Q_SLOTS, int SLOTS,
           class Output>
-__device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out, int warp,
+__device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, Q_SLOTS, SLOTS>& lds, Output* out, int warp,
                         const Sizes& sizes) {
   constexpr int GROUPS = ROWS / WGMMA_M;
   constexpr bool TAKES_TURNS = GROUPS > 2;
-  const int group = warp / 4, lane = threadIdx.x % 32;
+  const int group = warp / 4;
   float scores[BLOCK_KEYS / 2], sums[WIDTH / 2];
   unsigned weights[BLOCK_KEYS / 4], q[WIDTH / 4];
   Cursor at, q_at;
@@ -170,7 +172,7 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
     if constexpr (TAKES_TURNS) named_arrive(group + 1 < GROUPS ? 2 + group : 1, 2 * GROUP_THREADS);
   };
   const auto release = [&](Barrier& empty) {
-    if (lane == 0) empty.arrive();
+    if (threadIdx.x % 32 == 0) empty.arrive();
   };
   const auto take_slot = [&] {
     const int slot = at.slot;
@@ -178,101 +180,91 @@ __device__ void consume(Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>& lds, Output* out
     at.advance(SLOTS);
     return slot;
   };
-  const auto start_scores = [&](int slot) {
+  const auto start_scores = [&] {
+    const int slot = take_slot();
     const LdsOperand<true, BLOCK_KEYS> keys(&lds.slots[slot]);
+    const LdsOperand<true, ROWS> queries(lds.q[q_at.slot].at[0][group * WGMMA_M]);
     if constexpr (Q_IN_REGISTERS)
       wgmma_start<T, WIDTH / WGMMA_K>(scores, q, keys, false);
     else
-      wgmma_start<T, WIDTH / WGMMA_K>(
-          scores, LdsOperand<true, ROWS>(lds.q.at[0][group * WGMMA_M]), keys, false);
+      wgmma_start<T, WIDTH / WGMMA_K>(scores, queries, keys, false);
+    return slot;
   };
-  const auto start_values = [&](int slot, bool adds) {
+  const auto start_values = [&](bool adds) {
+    const int slot = take_slot();
     const LdsOperand<false, BLOCK_KEYS> values(&lds.slots[slot]);
     wgmma_start<T, BLOCK_KEYS / WGMMA_K>(sums, weights, values, adds);
+    return slot;
   };
 
-  int key, blocks_left, left_after_q = 0;
+  int key, blocks_left;
   const auto take_tile = [&] {
     lds.q_ring.wait_full(q_at);
-    q_at.advance(1);
-    const Tile tile = lds.tile;
+    const Tile tile = lds.tiles[q_at.slot];
+    if constexpr (Q_IN_REGISTERS) load_fragments(q, lds.q[q_at.slot].at, 16 * warp);
     key = tile.last_block * BLOCK_KEYS, blocks_left = __shfl_sync(~0u, tile.blocks, 0);
-    if constexpr (Q_IN_REGISTERS) {
-      load_fragments(q, lds.q.at, 16 * warp);
-      left_after_q = blocks_left - 1;  // only a product that used them proves that they were read
-    }
     return Rows(tile, sizes);
   };
   Rows rows = take_tile();
   RunningSoftmax softmax(sizes.scale_log2);
-  const auto take_scores = [&](int slot) {
+  const auto take_scores = [&](int slot, bool is_first) {
     release(lds.ring.empty[slot]);
-    if (--blocks_left == left_after_q) {
-      __syncwarp();  // every lane has read the tile's description
-      release(lds.q_ring.empty[0]);
-    }
+    --blocks_left;
+    // Each lane read the tile itself. Only a product that used q's registers proves them loaded.
+    if (Q_IN_REGISTERS ? is_first : blocks_left == 0) lds.q_ring.empty[q_at.slot].arrive();
     mask_scores(scores, {rows.last_key[0] - key, rows.last_key[1] - key});
     key -= BLOCK_KEYS;
+    return softmax.weigh(scores);
   };
-
-  bool has_sums = false;
-  int next_slot = take_slot();
-  // `then` runs when the values' product is done, and `weights` are free to change.
-  const auto step = [&](auto then) {
-    const int k_slot = next_slot, v_slot = take_slot();
+  const auto step = [&](bool is_first, bool has_sums) {
     wait_turn();
-    start_scores(k_slot);
-    start_values(v_slot, has_sums);
+    const int k_slot = start_scores(), v_slot = start_values(has_sums);
     pass_turn();
     wgmma_wait<1>(scores);
-    take_scores(k_slot);
-    const Correction correction = softmax.weigh(scores);
-    next_slot = take_slot();
+    const Correction correction = take_scores(k_slot, is_first);
     // ptxas moves the exponentials below this, among the conversions. Holding them above costs 4%.
     wgmma_wait<0>(sums);
     release(lds.ring.empty[v_slot]);
     narrow_pairs<T>(scores, weights);
-    then(correction);
+    return correction;
   };
 
   if (group == GROUPS - 1) pass_turn();
-  start_scores(next_slot);
+  const int first_slot = start_scores();
   wgmma_wait<0>(scores);
-  take_scores(next_slot);
-  softmax.weigh(scores);
-  next_slot = take_slot();
+  take_scores(first_slot, true);
   narrow_pairs<T>(scores, weights);
   for (;;) {
-    while (blocks_left) {
-      step([&](const Correction& correction) { correction.apply(sums); });
-      has_sums = true;
-    }
+    bool has_sums = false;
+    for (; blocks_left; has_sums = true) step(false, has_sums).apply(sums);
+
     const Rows ending = rows;
     const RunningSoftmax ended = softmax;
+    q_at.advance(Q_SLOTS);
     rows = take_tile();
     if (!blocks_left) {
-      start_values(next_slot, has_sums);
+      start_values(has_sums);
       wgmma_wait<0>(sums);
       return finish<T>(sums, ended, ending.in_output, out, sizes);
     }
     softmax = RunningSoftmax(sizes.scale_log2);
-    step([&](const Correction&) { finish<T>(sums, ended, ending.in_output, out, sizes); });
-    has_sums = false;
+    step(true, has_sums);
+    finish<T>(sums, ended, ending.in_output, out, sizes);
   }
 }
 
 // WIDTH is the head size, rounded up to 16. RESIDENT blocks share a multiprocessor. With IS_SPLIT,
 // `out` holds `Partial` rows.
-template <class T, int WIDTH, int ROWS, int BLOCK_KEYS, int SLOTS, bool Q_IN_REGISTERS,
-          int RESIDENT, bool IS_SPLIT>
+template <class T, int WIDTH, int ROWS, int BLOCK_KEYS, int Q_SLOTS, int SLOTS,
+          bool Q_IN_REGISTERS, int RESIDENT, bool IS_SPLIT>
 __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, RESIDENT)
     attention(const __grid_constant__ TensorMap q, const __grid_constant__ Maps k,
               const __grid_constant__ Maps v, void* out, unsigned* next_tile,
               const __grid_constant__ Sizes sizes) {
   constexpr int WARPS = ROWS / 16;
   extern __shared__ __align__(1024) char bytes[];
-  auto& lds = *reinterpret_cast<Shared<WIDTH, ROWS, BLOCK_KEYS, SLOTS>*>(bytes);
-  if (threadIdx.x == 0) lds.ring.init(WARPS), lds.q_ring.init(WARPS), publish_barriers();
+  auto& lds = *reinterpret_cast<Shared<WIDTH, ROWS, BLOCK_KEYS, Q_SLOTS, SLOTS>*>(bytes);
+  if (threadIdx.x == 0) lds.ring.init(WARPS), lds.q_ring.init(32 * WARPS), publish_barriers();
   if (threadIdx.x == 32) q.prefetch(), k.last.prefetch(), v.last.prefetch();
   if (threadIdx.x == 64 && WIDTH > BOX_WIDTH) k.whole.prefetch(), v.whole.prefetch();
   if (sizes.head_size < WIDTH) {  // wgmma reads one pack more than the copy engine writes

@@ -33,7 +33,7 @@ KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
 MAX_COUNT = 1 << 29  # of rows and of keys, which the kernel counts in 32 bits
 MIN_SCALE, MAX_SCALE = 1e-20, 1e20  # the maximum is taken before the scores are scaled
 LOG2_E = math.log2(math.e)
-MAX_SLOTS = 8
+AMPLE_SLOTS, MAX_SLOTS = 5, 8
 BARRIER_BYTES = 256
 RESERVED_BYTES = 1024  # of LDS, by the driver, for each block
 
@@ -59,20 +59,24 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
     chip, gpu, packing = chip_of(device), problem.gpu, pack(problem, tiling.rows)
     width = round_up(problem.head_size, 16)
     row_bytes = boxes_across(width) * BOX_ROW_BYTES
-    fixed_bytes, slot_bytes = tiling.rows * row_bytes + BARRIER_BYTES, tiling.block_keys * row_bytes
-    lds_bytes = (chip.max_lds_bytes + RESERVED_BYTES) // tiling.resident - RESERVED_BYTES
-    slots = min(MAX_SLOTS, (lds_bytes - fixed_bytes) // slot_bytes)
+    q_bytes, slot_bytes = tiling.rows * row_bytes, tiling.block_keys * row_bytes
+    room_bytes = (chip.max_lds_bytes + RESERVED_BYTES) // tiling.resident
+    room_bytes -= RESERVED_BYTES + BARRIER_BYTES
+    # Short tiles end before the next one's queries could arrive in the same slot.
+    q_slots = 2 if 2 * q_bytes + AMPLE_SLOTS * slot_bytes <= room_bytes else 1
+    slots = min(MAX_SLOTS, (room_bytes - q_slots * q_bytes) // slot_bytes)
+    lds_bytes = q_slots * q_bytes + slots * slot_bytes + BARRIER_BYTES
     kernel = KERNEL.kernel(
         device,
         "attention",
         problem.dtype,
-        *(width, tiling.rows, tiling.block_keys, slots),
+        *(width, tiling.rows, tiling.block_keys, q_slots, slots),
         *(tiling.q_in_registers, tiling.resident, tiling.splits > 1),
     )
     tiles = packing.strands * packing.strand_tiles * tiling.splits
     blocks = min(tiles, chip.multiprocessors * tiling.resident)
     threads = 2 * tiling.rows + 128
-    shape = LaunchShape((blocks, 1, 1), (threads, 1, 1), fixed_bytes + slots * slot_bytes)
+    shape = LaunchShape((blocks, 1, 1), (threads, 1, 1), lds_bytes)
     sizes = _sizes(problem, packing, tiling.splits, chip)
     attend = prepare(kernel, shape, gpu, (), [sizes])
 

@@ -45,7 +45,8 @@ template <int LINES, bool ALONG_K> struct Slab {
                        int batch) {
 #pragma unroll
     for (int box = 0; box < BOXES; ++box, line += ALONG_K ? BOX_ROWS : BOX_WIDTH)
-      sharers.load(map, boxes[box], full, ALONG_K ? Corner{k, line, batch} : Corner{line, k, batch});
+      sharers.load(map, boxes[box], full,
+                   ALONG_K ? Corner{k, line, batch} : Corner{line, k, batch});
   }
 
   __device__ auto from(int line) const {
@@ -132,7 +133,8 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, 1)
   const auto start_step = [&](bool adds) {
     ring.wait_full(at);
     const Stage& stage = stages[at.slot];
-    wgmma_start<T, BLOCK_K / WGMMA_K>(sums, stage.x.from(warp / 4 * WGMMA_M), stage.y.from(0), adds);
+    const auto own_rows = stage.x.from(warp / 4 * WGMMA_M);
+    wgmma_start<T, BLOCK_K / WGMMA_K>(sums, own_rows, stage.y.from(0), adds);
   };
   const auto release = [&ring, sharer = sharer_of_lane(sizes.down)](int slot) {
     if (sharer >= 0) ring.empty[slot].arrive_in_block(sharer);

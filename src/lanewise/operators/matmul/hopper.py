@@ -81,13 +81,14 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
     (x, rows), (y, columns) = operands[::-1] if tiling.swapped else operands
     x_box, x_bytes = _boxes(x, rows, tiling.rows)
     y_box, y_bytes = _boxes(y, columns, tiling.columns)
+    x_is_read_once, y_is_read_once = work.across == 1 < work.down, work.down == 1 < work.across
     x_ranks = sum(1 << at * tiling.down for at in range(tiling.across))
     sizes = (
         *(problem.m, problem.n, work.stages, tiling.down),
         *_order(tiling, work, at_once),
         *divmod(-(-problem.k // BLOCK_K), tiling.splits),
-        *(x_ranks, work.across == 1 < work.down, x.batch_stride > 0),
-        *((1 << tiling.down) - 1, work.down == 1 < work.across, y.batch_stride > 0),
+        *(x_ranks, x_is_read_once, x.batch_stride > 0),
+        *((1 << tiling.down) - 1, y_is_read_once, y.batch_stride > 0),
         x_bytes + y_bytes,
         max(0, round_up(rows, 8) - tiling.rows),
         max(0, round_up(columns, 8) - tiling.columns),
@@ -100,8 +101,8 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
         *(problem.has_bias, problem.activation),
     )
     launch = prepare(kernel, shape, problem.gpu, (), [struct.pack(f"{len(sizes)}I", *sizes)])
-    x_map = operand_map(device, problem, x, rows, x_box, fetches_ahead=not has_many)
-    y_map = operand_map(device, problem, y, columns, y_box, fetches_ahead=not has_many)
+    x_map = operand_map(device, problem, x, rows, x_box, fetches_ahead=x_is_read_once)
+    y_map = operand_map(device, problem, y, columns, y_box, fetches_ahead=y_is_read_once)
     is_gathered = work.ending == GATHERED
     out_map = (lambda _: NO_MAP) if is_gathered else _output_map(device, problem, tiling)
     if tiling.swapped:

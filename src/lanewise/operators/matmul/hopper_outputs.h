@@ -81,13 +81,13 @@ template <class T, int COLUMNS, bool SWAPPED> struct Finished {
   __device__ void store_whole(const TensorMap& map, void* lds) {
     Piece* own = static_cast<Piece*>(lds) + warp / 4 * PIECES;
 #pragma unroll
-    for (int piece = 0; piece < PIECES; ++piece) write(own[piece], piece);
-    publish_lds();
-    sync_group();
-    if (!is_leader()) return;
-#pragma unroll
-    for (int piece = 0; piece < PIECES; ++piece) send(map, own[piece], piece);
-    await_stores_read();
+    for (int piece = 0; piece < PIECES; ++piece) {
+      write(own[piece], piece);
+      publish_lds();
+      sync_group();
+      if (is_leader()) send(map, own[piece], piece);
+    }
+    if (is_leader()) await_stores_read();
   }
 
  private:
@@ -148,7 +148,8 @@ __device__ void gather(const float (&sums)[SUMS], void* lds, const T* bias, T* o
     float4 parts[MAX_SPLITS] = {};
 #pragma unroll
     for (int split = 0; split < MAX_SPLITS; ++split)
-      if (split < gridDim.z) parts[split] = load_from_block(&tile[i][j], first_rank + split * layer);
+      if (split < gridDim.z)
+        parts[split] = load_from_block(&tile[i][j], first_rank + split * layer);
     float totals[4] = {};
 #pragma unroll
     for (int split = 0; split < MAX_SPLITS; ++split) {

@@ -59,9 +59,11 @@ template <class T, int HEAD, int KEYS = HEAD <= 128 ? 128 : 64> struct Tile {
     return LdsOperand<true, QUERIES>(q.at[0][warp / 4 * WGMMA_M]);
   }
 
-  template <class Queries> __device__ void start_scores(Scores& scores, Queries& queries, int block) {
+  template <class Queries>
+  __device__ void start_scores(Scores& scores, Queries& queries, int block) {
     k_ring.wait_full(at(block));
-    wgmma_start<T, HEAD / WGMMA_K>(scores, queries, LdsOperand<true, KEYS>(&k[block % SLOTS]), false);
+    const LdsOperand<true, KEYS> keys(&k[block % SLOTS]);
+    wgmma_start<T, HEAD / WGMMA_K>(scores, queries, keys, false);
   }
 
   __device__ void take_scores(Scores& scores, int block, const Sizes& sizes) {

@@ -75,7 +75,9 @@ struct alignas(64) TensorMap {
 };
 
 // Lets the copy engine see what this thread wrote to LDS.
-__device__ inline void publish_lds() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+__device__ inline void publish_lds() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 // Waits until the stores that this thread started are done with their LDS.
 __device__ inline void await_stores_read() {

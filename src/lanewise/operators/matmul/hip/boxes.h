@@ -32,7 +32,9 @@ template <int M, int N> struct Stage {
 // The block's first threads hold the tile at `row` and `column`, 16 rows a warp.
 template <class T, int SUMS>
 __device__ void store_tile(const float (&sums)[SUMS], T* out, int row, int column, Sizes sizes) {
-  const auto start = [&](int i) { return i < sizes.m ? out + Index(i) * sizes.n + column : nullptr; };
+  const auto start = [&](int i) {
+    return i < sizes.m ? out + Index(i) * sizes.n + column : nullptr;
+  };
   T* const rows[] = {start(row + row_of(0)), start(row + row_of(1))};
   if (sizes.n % 8 == 0) return store_rows<T>(sums, rows, sizes.n - column);
 #pragma unroll
