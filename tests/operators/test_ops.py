@@ -172,7 +172,8 @@ def test_torch_compile_records_them_whole(device):
 
 
 def test_only_the_operators_are_public():
-    assert [name for name in dir(lw.ops) if not name.startswith("_")] == operator_names()
+    # pytest adds names that start with @ to the modules of any package that has a plug-in.
+    assert [name for name in dir(lw.ops) if name[0].isalpha()] == operator_names()
 
 
 def test_numpy_sums_can_be_added():

@@ -1,5 +1,5 @@
-// A GPU has no instruction to divide integers, and each division before a kernel's first load is a
-// tenth of a microsecond in which nothing else happens. So divisors.py makes it a multiplication.
+// A GPU has no instruction to divide integers, and before a kernel's first load nothing hides the
+// long chain that stands in for one. So divisors.py makes it a multiplication.
 #pragma once
 
 #include "elements.h"
