@@ -42,7 +42,8 @@ def _config(shape: LaunchShape, stream: int) -> _LaunchConfig:
     if isinstance(shape, HopperShape) and shape.starts_early:
         wanted.append((names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
     sizes = *shape.grid, *shape.block, shape.dynamic_lds_bytes
-    return _LaunchConfig(sizes, stream, (_LaunchAttribute * len(wanted))(*wanted), len(wanted))
+    attributes = (_LaunchAttribute * len(wanted))(*(_LaunchAttribute(*each) for each in wanted))
+    return _LaunchConfig(sizes, stream, attributes, len(wanted))
 
 
 def _check(name: str, status: int) -> None:

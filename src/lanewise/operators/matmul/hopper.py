@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lanewise.devices.driver import HopperShape
-from lanewise.devices.gpu import GpuKernel
+from lanewise.devices.gpu import GpuDevice, GpuKernel
 from lanewise.devices.interface import Device
 from lanewise.operators.chips import chip_of
 from lanewise.operators.divisors import divisors
@@ -55,9 +55,14 @@ def plan(device: Device, problem: Problem) -> Launch | None:
     return plan_tiling(device, problem, choose("matmul", chip, f"hopper {layouts}", sizes, tilings))
 
 
-@functools.cache
 def resident_clusters(device: Device) -> tuple[int, ...]:
     """By the size of a cluster, how many run at once if each block fills a multiprocessor."""
+    assert isinstance(device, GpuDevice)
+    return _resident_clusters(device)
+
+
+@functools.cache
+def _resident_clusters(device: GpuDevice) -> tuple[int, ...]:
     chip, kernel = chip_of(device), KERNEL.kernel(device, "occupant", "float16")
     assert isinstance(kernel, GpuKernel)
     clusters = [(size, 1, 1) for size in range(2, MAX_CLUSTER + 1)]
