@@ -142,7 +142,7 @@ def _no_permission(node: Node) -> Diagnosis:
             f"docker run --device {node.path} ...",
         )
     elif node.will_be_member:
-        cause = f"as this session began before you joined its group, {node.group}"
+        cause = f"as you logged in before you joined its group, {node.group}"
         fix = steps("log in again; or for this shell:", f"newgrp {node.group}")
     else:
         cause = f"as you are not in its group, {node.group}"
