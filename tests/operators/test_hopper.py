@@ -19,7 +19,7 @@ from lanewise.operators.matmul import hopper as matmul
 from lanewise.operators.matmul import hopper_tilings as matmul_tilings
 from lanewise.operators.matmul.problem import Matrix
 from lanewise.operators.matmul.problem import Problem as Matmul
-from lanewise.operators.padding import round_up
+from lanewise.targets.rounding import round_up
 
 H100 = Chip("h100", "h100", "sm_90", 32, 132, 232_448, 50 << 20)
 CLUSTERS = (0, 132, 66, 39, 30, 22, 17, 15, 15)

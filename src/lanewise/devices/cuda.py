@@ -53,8 +53,7 @@ def _check(name: str, status: int) -> None:
 
 def _call(name: str, *arguments: object) -> Any:
     status, *values = getattr(cu, name)(*arguments)
-    if status:
-        raise DriverError(name, int(status), status.name)
+    _check(name, int(status))
     return values[0] if values else None
 
 

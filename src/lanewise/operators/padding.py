@@ -20,6 +20,7 @@ from lanewise.operators.hip import (
 )
 from lanewise.operators.operands import Layout, address_of, workspace
 from lanewise.operators.walks import walk_together
+from lanewise.targets.rounding import round_up
 
 PAD = HipFile(Path(__file__).parent / "pad.hip")
 COPY_ALIGNMENT_BYTES = 256
@@ -28,10 +29,6 @@ ROW_PADDING = 8  # elements after each row of a tile in LDS, as in include/fragm
 
 def pack_size(dtype: str) -> int:
     return PACK_BYTES // ELEMENT_BYTES[dtype]
-
-
-def round_up(size: int, multiple: int) -> int:
-    return size + -size % multiple
 
 
 def padded(layout: Layout) -> Layout:

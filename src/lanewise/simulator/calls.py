@@ -10,11 +10,11 @@ import numpy as np
 
 from lanewise.results.errors import OutOfMemoryError
 from lanewise.simulator import printf
-from lanewise.simulator.ir.types import round_up
 from lanewise.simulator.spaces import AddressSpace
 from lanewise.simulator.wave.kernel import KernelPlan
 from lanewise.simulator.wave.state import BLOCK, LAUNCH, TALLY, WAVE, Fault, Request, Space
 from lanewise.simulator.workers import Words, Worker
+from lanewise.targets.rounding import round_up
 
 # Real runtimes keep a megabyte or so, and drop the rest silently.
 MAX_PRINTED_BYTES = 64 << 20

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Literal
 
 from lanewise.results.errors import OutOfMemoryError
-from lanewise.simulator.ir.types import round_up
+from lanewise.targets.rounding import round_up
 
 Kind = Literal["device", "managed", "pinned", "registered", "array", "variable", "constant"]
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise.results.kernels import LaunchShape
-from lanewise.simulator.ir.types import round_up
 from lanewise.simulator.memory import Allocation, Memory
 from lanewise.simulator.wave import kernel
 from lanewise.simulator.wave.kernel import Area, KernelPlan
 from lanewise.simulator.wave.state import REGION, Space, Writable
 from lanewise.simulator.workers import BlockLayout, Words, wave_bytes
+from lanewise.targets.rounding import round_up
 
 _Row = tuple[int, int, int, int, int, int, int]
 _SHIFT, _WRITABLE, _SHADOW = (REGION.index[name] for name in ("shift", "writable", "shadow"))

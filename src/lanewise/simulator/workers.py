@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise.results.kernels import Dim3, LaunchShape
-from lanewise.simulator.ir.types import round_up
 from lanewise.simulator.native import Entry
 from lanewise.simulator.wave import state
 from lanewise.simulator.wave.kernel import STACK_BYTES, KernelPlan
@@ -26,6 +25,7 @@ from lanewise.simulator.wave.state import (
     Fault,
     Status,
 )
+from lanewise.targets.rounding import round_up
 
 Words = NDArray[np.uint64]
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from lanewise.results.kernels import LaunchShape
 from lanewise.results.resources import Limiter, Occupancy, Remedy, Resources
+from lanewise.targets.rounding import round_up
 from lanewise.targets.target import Target
 
 REGISTER_BYTES = 4
@@ -181,7 +182,7 @@ def _blocks_by_slots_and_lds(target: Target, waves: int, lds_bytes: int) -> int:
     # AMD's limit is on barriers, and a block of one wave needs none.
     if waves > 1 or target.vendor == "nvidia":
         blocks = min(blocks, unit.max_blocks)
-    if taken := _round_up(lds_bytes + unit.lds_reserved_bytes, unit.lds_granule_bytes):
+    if taken := round_up(lds_bytes + unit.lds_reserved_bytes, unit.lds_granule_bytes):
         blocks = min(blocks, unit.lds_bytes // taken)
     return blocks
 
@@ -189,14 +190,10 @@ def _blocks_by_slots_and_lds(target: Target, waves: int, lds_bytes: int) -> int:
 def _waves_by_registers(target: Target, vgprs: int, sgprs: int) -> int:
     unit = target.multiprocessor
     wave_bytes = max(vgprs, 1) * target.wave_size * REGISTER_BYTES
-    by_vgprs = unit.register_bytes_per_simd // _round_up(wave_bytes, unit.register_granule_bytes)
+    by_vgprs = unit.register_bytes_per_simd // round_up(wave_bytes, unit.register_granule_bytes)
     short_of_sgprs = target.arch.startswith("gfx9") and sgprs > CDNA_SGPRS_AT_FULL_OCCUPANCY
     return min(by_vgprs, unit.wave_slots_per_simd - short_of_sgprs)
 
 
 def _ceil_div(value: int, divisor: int) -> int:
     return -(-value // divisor)
-
-
-def _round_up(value: int, granule: int) -> int:
-    return _ceil_div(value, granule) * granule

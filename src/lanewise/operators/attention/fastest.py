@@ -23,10 +23,11 @@ from lanewise.operators.operands import (
     require_same_kind,
     workspace,
 )
-from lanewise.operators.padding import on_padded_copies, pack_size, padded, round_up
+from lanewise.operators.padding import on_padded_copies, pack_size, padded
 from lanewise.operators.plans import Plans
 from lanewise.operators.tables import choose
 from lanewise.results.errors import InputError
+from lanewise.targets.rounding import round_up
 
 DTYPES = ("bfloat16", "float16")
 MAX_HEAD_SIZE = 256

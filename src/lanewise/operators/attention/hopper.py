@@ -16,7 +16,6 @@ from lanewise.operators.chips import Chip, chip_of
 from lanewise.operators.divisors import divisors
 from lanewise.operators.hip import HipFile, Launch, prepare
 from lanewise.operators.operands import workspace
-from lanewise.operators.padding import round_up
 from lanewise.operators.scratch import stream_scratch
 from lanewise.operators.tables import choose
 from lanewise.operators.tensor_maps import (
@@ -27,6 +26,7 @@ from lanewise.operators.tensor_maps import (
     tensor_map,
 )
 from lanewise.results.kernels import LaunchShape
+from lanewise.targets.rounding import round_up
 
 KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lanewise.operators.attention.problem import Problem
 from lanewise.operators.chips import Chip
 from lanewise.operators.estimates import near_the_best, slowest
-from lanewise.operators.padding import round_up
+from lanewise.targets.rounding import round_up
 
 MAX_SPLITS = 64
 

@@ -20,8 +20,9 @@ from lanewise.operators.hip import (
     prepare,
 )
 from lanewise.operators.operands import address_of, workspace
-from lanewise.operators.padding import ROW_PADDING, round_up
+from lanewise.operators.padding import ROW_PADDING
 from lanewise.results.kernels import LaunchShape
+from lanewise.targets.rounding import round_up
 
 FLASH = HipFile(Path(__file__).parent / "flash.hip")
 MERGE = HipFile(Path(__file__).parent / "merge.hip")

@@ -85,6 +85,7 @@ def _plan(device: Device, a: View, b: View, has_bias: bool, activation: int) -> 
 
     needs_packs = variants.takes_fragments(chip, dtype) and not is_skinny
     problem, copies = pose("whole packs" if needs_packs else "any")
-    layouts = "nt"[not problem.a.runs_along_k] + "nt"[problem.b.runs_along_k]
-    variant = choose("matmul", chip, f"{dtype} {layouts}", sizes, variants.offered(problem, chip))
+    variant = choose(
+        "matmul", chip, f"{dtype} {problem.layouts}", sizes, variants.offered(problem, chip)
+    )
     return on_padded_copies(device, kernels.plan_variant(device, problem, variant), copies)

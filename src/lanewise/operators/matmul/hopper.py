@@ -27,7 +27,6 @@ from lanewise.operators.matmul.hopper_tilings import (
     offered,
 )
 from lanewise.operators.matmul.problem import Matrix, Problem
-from lanewise.operators.padding import round_up
 from lanewise.operators.tables import choose
 from lanewise.operators.tensor_maps import (
     BOX_ROW_BYTES,
@@ -38,6 +37,7 @@ from lanewise.operators.tensor_maps import (
     tensor_map,
 )
 from lanewise.results.kernels import LaunchShape
+from lanewise.targets.rounding import round_up
 
 KERNEL = HipFile(Path(__file__).with_suffix(".cu"))
 MAX_SIZE = 2**31 - 2**12  # the kernel counts in 32 bits, up to the end of the last cluster
@@ -50,9 +50,9 @@ def plan(device: Device, problem: Problem) -> Launch | None:
     if max(sizes) > MAX_SIZE or max(strides) >= MAX_STRIDE:
         return None
     chip = chip_of(device)
-    layouts = "nt"[not a.runs_along_k] + "nt"[b.runs_along_k]
     tilings = offered(problem, chip, resident_clusters(device))
-    return plan_tiling(device, problem, choose("matmul", chip, f"hopper {layouts}", sizes, tilings))
+    tiling = choose("matmul", chip, f"hopper {problem.layouts}", sizes, tilings)
+    return plan_tiling(device, problem, tiling)
 
 
 def resident_clusters(device: Device) -> tuple[int, ...]:

@@ -19,8 +19,9 @@ from lanewise.operators.hip import (
 )
 from lanewise.operators.matmul.problem import Matrix, Problem
 from lanewise.operators.operands import Layout, address_of, workspace
-from lanewise.operators.padding import ROW_PADDING, pack_size, round_up
+from lanewise.operators.padding import ROW_PADDING, pack_size
 from lanewise.results.kernels import LaunchShape
+from lanewise.targets.rounding import round_up
 
 SCALAR_TILES = HipFile(Path(__file__).parent / "scalar_tiles.hip")
 FRAGMENT_TILES = HipFile(Path(__file__).parent / "fragment_tiles.hip")

@@ -66,3 +66,8 @@ class Problem:
     def partials_bytes(self, splits: int) -> int:
         """What the float32 sums of so many parts of k take."""
         return splits * self.batch * self.m * self.n * ELEMENT_BYTES["float32"]
+
+    @property
+    def layouts(self) -> str:
+        """As the tuning tables spell them: a letter for each operand, "t" if it is transposed."""
+        return "nt"[not self.a.runs_along_k] + "nt"[self.b.runs_along_k]

@@ -15,7 +15,8 @@ from lanewise.operators.matmul.kernels import (
     Variant,
 )
 from lanewise.operators.matmul.problem import Problem
-from lanewise.operators.padding import pack_size, round_up
+from lanewise.operators.padding import pack_size
+from lanewise.targets.rounding import round_up
 
 MAX_OFFERED = 12
 MAX_SKINNY_LINES = 4

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from lanewise.operators.copies import dense_strides
 from lanewise.operators.matmul.problem import Matrix
 from lanewise.operators.operands import Layout
-from lanewise.operators.padding import pack_size, padded, round_up
+from lanewise.operators.padding import pack_size, padded
 from lanewise.operators.walks import walk_together
 from lanewise.results.errors import InputError
+from lanewise.targets.rounding import round_up
 
 # Matrices of a that cannot be stacked in place are a batch if they have this many rows. Shorter
 # ones would leave tiles half empty, and are copied into one.

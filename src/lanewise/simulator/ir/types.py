@@ -5,11 +5,9 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
+from lanewise.targets.rounding import round_up
+
 LDS_SPACE = 3
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 def _power_of_two_above(value: int) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from lanewise.simulator.ir import types
 from lanewise.simulator.ir.module import Module
 from lanewise.simulator.ir.syntax import Function, Instruction
 from lanewise.simulator.wave import lanes, waiting
@@ -15,6 +14,7 @@ from lanewise.simulator.wave.kernel import KernelPlan
 from lanewise.simulator.wave.regions import Interleaved
 from lanewise.simulator.wave.state import WAVE, WORKER, Status
 from lanewise.simulator.wave.translator import Translator, held_type
+from lanewise.targets.rounding import round_up
 
 # A wave lets others run after this many turns of a polling loop that no lane has left.
 IDLE_TURNS = 4
@@ -43,7 +43,7 @@ class _Kernel(Translator):
         names = wave.module.debug.local_names(analysis.function)
         for alloca in analysis.allocas:
             kind = held_type(wave, alloca)
-            offset = frame.reserve(types.round_up(kind.size, 8) * wave.code.lanes)
+            offset = frame.reserve(round_up(kind.size, 8) * wave.code.lanes)
             name = names.get(alloca.name, alloca.name.partition(".")[0])
             self.locals[alloca.name] = wave.kernel.add_private(name, kind, offset)
         self.local_bytes = range(first_local, frame.size_bytes)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lanewise.simulator.ir.types import Type, leaves, round_up
+from lanewise.simulator.ir.types import Type, leaves
 from lanewise.simulator.wave import numbers
 from lanewise.simulator.wave.code import Reg, bits_of
+from lanewise.targets.rounding import round_up
 
 
 @dataclass(frozen=True)

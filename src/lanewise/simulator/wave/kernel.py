@@ -18,6 +18,7 @@ from lanewise.simulator.ir import types
 from lanewise.simulator.ir.module import Module
 from lanewise.simulator.ir.syntax import Function, Variable
 from lanewise.targets import Target
+from lanewise.targets.rounding import round_up
 
 SPACING = 1 << 40
 ARGUMENTS_ADDRESS = 1 << 56
@@ -180,7 +181,7 @@ def function_address(name: str) -> int:
 def argument_offsets(function: Function) -> list[int]:
     """Where each argument starts in a launch's buffer, and last where they all end."""
     kinds = (argument.contents or argument.type for argument in function.arguments)
-    return list(itertools.accumulate((types.round_up(it.size, 16) for it in kinds), initial=0))
+    return list(itertools.accumulate((round_up(it.size, 16) for it in kinds), initial=0))
 
 
 def lds_areas(module: Module, function: Function) -> dict[str, Area]:
@@ -191,7 +192,7 @@ def lds_areas(module: Module, function: Function) -> dict[str, Area]:
     end = 0
     for variable in sorted(shared, key=lambda it: (it.initializer is None, -_lds_align(it))):
         is_dynamic = variable.initializer is None
-        offset = types.round_up(end, _lds_align(variable))
+        offset = round_up(end, _lds_align(variable))
         number = sum(area.size_bytes is not None for area in areas.values()) + 1
         address = WHOLE_LDS_ADDRESS + SPACING * number + offset
         size = None if is_dynamic else variable.type.size

@@ -45,6 +45,7 @@ from lanewise.simulator.wave.state import COUNT, LAUNCH, WAVE, WORKER, Fault, Re
 from lanewise.simulator.wave.subscripts import inner_subscripts
 from lanewise.simulator.wave.summary import summaries
 from lanewise.simulator.wave.values import Values
+from lanewise.targets.rounding import round_up
 
 CYCLES_PER_INSTRUCTION = 4
 _RETURN_ADDRESS_BYTES = 16
@@ -395,7 +396,7 @@ class _Callee(Translator):
         self.offsets, self.own_bytes = {}, _RETURN_ADDRESS_BYTES
         for alloca in analysis.allocas:
             self.offsets[alloca.name] = self.own_bytes
-            self.own_bytes += types.round_up(held_type(wave, alloca).size, 16)
+            self.own_bytes += round_up(held_type(wave, alloca).size, 16)
         self.result = frame.slot(analysis.function.result, varies=True)
 
     def write(self) -> None:
