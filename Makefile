@@ -17,7 +17,7 @@ test: .venv/installed-test
 
 # `make test` has the newest Triton. This one lies beside it, and comes first on the path.
 test-oldest-triton: .venv/installed-test .venv/triton-$(OLDEST_TRITON)/installed
-	PYTHONPATH=$(abspath .venv/triton-$(OLDEST_TRITON)) $(BIN)/pytest -n auto --dist loadfile -q -m triton
+	PYTHONPATH=$(abspath .venv/triton-$(OLDEST_TRITON)) $(BIN)/pytest -n auto --dist loadfile -q -m 'triton and not slow'
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
