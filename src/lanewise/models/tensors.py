@@ -1,0 +1,95 @@
+"""Finds and replaces the tensors in a model, in its inputs and in its outputs."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import enum
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from lanewise.results.errors import InputError
+
+T = TypeVar("T")
+
+MAX_NESTING = 32
+PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, enum.Enum)
+_SEALED = (nn.Module, type, types.ModuleType, types.FunctionType, types.MethodType, *PLAIN)
+
+
+def leaves(value: Any, path: str = "", within: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """All that is no container, with its path. An object holds its attributes, as a cache does."""
+    parts = None if id(value) in within else _parts(value)
+    if not parts:
+        yield path, value
+        return
+    if len(within) >= MAX_NESTING:
+        raise InputError(f"a model's inputs and outputs may nest {MAX_NESTING} deep, and no more")
+    for key, part in parts.items():
+        step = f".{key}" if isinstance(key, str) else f"[{key}]"
+        yield from leaves(part, path + step, (*within, id(value)))
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
+
+
+def map_tensors(change: Callable[[Tensor], Any], value: T, within: tuple[int, ...] = ()) -> T:
+    """The same nest, in new containers, with each tensor changed."""
+    nest: Any = value
+    if isinstance(nest, Tensor):
+        changed: T = change(nest)
+        return changed
+    if id(nest) in within or (parts := _parts(nest)) is None:
+        return value
+    new = {key: map_tensors(change, it, (*within, id(nest))) for key, it in parts.items()}
+    rebuilt: T = _rebuilt(nest, new)
+    return rebuilt
+
+
+def state_of(model: nn.Module) -> dict[str, Tensor]:
+    """Parameters and buffers, each once."""
+    return dict(model.named_parameters()) | dict(model.named_buffers())
+
+
+def shuffled(tensor: Tensor) -> Tensor:
+    """Other values that are as valid: the same ones, moved along the last dimension."""
+    moved = tensor.detach().clone()
+    return moved.copy_(tensor.roll(1, -1)) if tensor.ndim else moved
+
+
+def type_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def describe(tensor: Tensor) -> str:
+    return f"{type_name(tensor.dtype)}{list(tensor.shape)}"
+
+
+def _parts(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, (Tensor, *_SEALED)):
+        return None
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if isinstance(value, dict):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {it.name: getattr(value, it.name) for it in dataclasses.fields(value)}
+    return getattr(value, "__dict__", None)
+
+
+def _rebuilt(old: Any, parts: dict[Any, Any]) -> Any:
+    if isinstance(old, list | tuple):
+        items = list(parts.values())
+        return type(old)(*items) if hasattr(old, "_fields") else type(old)(items)
+    new = copy.copy(old)
+    for key, part in parts.items():
+        if isinstance(old, dict):
+            new[key] = part
+        else:
+            object.__setattr__(new, key, part)
+    return new
