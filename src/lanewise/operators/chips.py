@@ -7,9 +7,11 @@ import re
 import sys
 from dataclasses import dataclass
 
+from lanewise.devices.driver import HopperShape
 from lanewise.devices.gpu import GpuDevice
 from lanewise.devices.installed import chip_model
 from lanewise.devices.interface import Device
+from lanewise.results.kernels import LaunchShape
 from lanewise.targets import load_target
 
 FEATURES = {"wmma": "the WMMA instructions of RDNA 3 or 4", "hopper": "a real Hopper GPU"}
@@ -38,6 +40,12 @@ class Chip:
             "hopper": self.card is not None and self.arch.startswith("sm_90"),
         }
         return frozenset(name for name in FEATURES if has[name])
+
+    def starting_early(self, shape: LaunchShape) -> LaunchShape:
+        """For a kernel that calls `await_earlier_kernel` of include/early_start.h."""
+        if "hopper" not in self.features:
+            return shape
+        return HopperShape(shape.grid, shape.block, shape.dynamic_lds_bytes, starts_early=True)
 
 
 def chip_of(device: Device) -> Chip:

@@ -6,7 +6,7 @@ import functools
 import numbers
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise.devices.arrays import ArgumentError, library_of
@@ -95,26 +95,6 @@ def empty(like: Any, shape: Sequence[int]) -> Any:
     if library_of(like) == "torch":
         return like.new_empty(shape)
     return sys.modules["numpy"].empty(shape, like.dtype)
-
-
-def workspace(gpu: int, size_bytes: int) -> Callable[[], Any]:
-    """Allocates aligned, unwritten bytes, to be held until the launches that use them are queued.
-
-    On a GPU they come from torch's allocator, which makes them safe on any stream and in a graph.
-    """
-    if gpu == HOST:
-        import numpy
-
-        return functools.partial(numpy.empty, size_bytes, "uint8")
-    torch = sys.modules["torch"]
-    quickly = torch._C._dynamo.guards._empty_strided_cuda
-
-    def allocate() -> Any:
-        if torch._C._cuda_getDevice() == gpu:
-            return quickly((size_bytes,), (1,), torch.uint8)
-        return torch.empty(size_bytes, dtype=torch.uint8, device=gpu)
-
-    return allocate
 
 
 def read_number(value: Any, name: str) -> float:

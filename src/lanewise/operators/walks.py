@@ -32,6 +32,11 @@ class Walk:
         """The elements from the lowest to the highest, gaps included."""
         return 1 + sum(map(abs, self._reaches()))
 
+    def at_rank(self, rank: int) -> Walk:
+        """The same walk, for a kernel that takes more dimensions."""
+        spare = rank - self.rank
+        return Walk(self.sizes + (1,) * spare, self.strides + (0,) * spare)
+
     def packed(self) -> bytes:
         """As `Walk<RANK>` of include/walk.h."""
         reciprocals = [(2**64 - 1) // size for size in self.sizes]

@@ -21,11 +21,11 @@ from lanewise.operators.operands import (
     read,
     read_number,
     require_same_kind,
-    workspace,
 )
 from lanewise.operators.padding import on_padded_copies, pack_size, padded
 from lanewise.operators.plans import Plans
 from lanewise.operators.tables import choose
+from lanewise.operators.workspaces import with_workspace
 from lanewise.results.errors import InputError
 from lanewise.targets.rounding import round_up
 
@@ -124,15 +124,14 @@ def _strides_in_place(layout: Layout) -> Strides | None:
 
 def _through_padded_output(device: Device, launch: Launch, q: Layout) -> Launch:
     wide = padded(q)
-    allocate = workspace(q.gpu, q.shape[0] * wide.strides[0] * ELEMENT_BYTES[q.dtype])
+    wide_bytes = q.shape[0] * wide.strides[0] * ELEMENT_BYTES[q.dtype]
     narrow = plan_copy(device, wide, dense_strides(q.shape))
 
-    def launch_and_narrow(q: int, k: int, v: int, out: int) -> None:
-        held = allocate()
-        launch(q, k, v, address_of(held))
-        narrow(address_of(held), out)
+    def launch_and_narrow(wide_out: int, q: int, k: int, v: int, out: int) -> None:
+        launch(q, k, v, wide_out)
+        narrow(wide_out, out)
 
-    return launch_and_narrow
+    return with_workspace(q.gpu, wide_bytes, launch_and_narrow)
 
 
 def _check(q: Layout, k: Layout, v: Layout) -> None:

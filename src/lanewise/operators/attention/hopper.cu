@@ -5,6 +5,7 @@
 // the softmax while the latter run. That chain does not break between tiles.
 
 #include "divisor.h"
+#include "early_start.h"
 #include "hopper/fragments.h"
 #include "hopper/softmax.h"
 
@@ -281,7 +282,7 @@ __global__ void __launch_bounds__(2 * ROWS + GROUP_THREADS, RESIDENT)
     if (warp == WARPS && is_elected()) produce(lds, q, k, v, next_tile, sizes);
   } else {
     grow_registers<WARPS, RESIDENT>();
-    if constexpr (IS_SPLIT) asm volatile("griddepcontrol.launch_dependents;");
+    if constexpr (IS_SPLIT) admit_next_kernel();
     if constexpr (IS_SPLIT)
       consume<T, Q_IN_REGISTERS>(lds, static_cast<Partial<WIDTH>*>(out), warp, sizes);
     else
@@ -294,7 +295,7 @@ template <class T, int WIDTH>
 __global__ void combine(const Partial<WIDTH>* partials, T* out,
                         const __grid_constant__ Sizes sizes) {
   partials += Index(blockIdx.x) * sizes.splits.value;
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  await_earlier_kernel();
   float top = LOWEST_SCORE, total = 0.0f, sum = 0.0f;
 #pragma unroll 16
   for (int split = 0; split < sizes.splits.value; ++split) {

@@ -8,14 +8,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from lanewise.devices.driver import HopperShape
 from lanewise.devices.interface import Device
 from lanewise.operators.attention.hopper_tilings import Packing, Tiling, offered, pack
 from lanewise.operators.attention.problem import Problem, Strides
 from lanewise.operators.chips import Chip, chip_of
 from lanewise.operators.divisors import divisors
 from lanewise.operators.hip import HipFile, Launch, prepare
-from lanewise.operators.operands import workspace
 from lanewise.operators.scratch import stream_scratch
 from lanewise.operators.tables import choose
 from lanewise.operators.tensor_maps import (
@@ -25,6 +23,7 @@ from lanewise.operators.tensor_maps import (
     boxes_across,
     tensor_map,
 )
+from lanewise.operators.workspaces import with_workspace
 from lanewise.results.kernels import LaunchShape
 from lanewise.targets.rounding import round_up
 
@@ -98,17 +97,16 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
     if tiling.splits == 1:
         return launch
     rows = problem.batch * problem.heads * problem.q_length
-    allocate = workspace(gpu, rows * tiling.splits * (width + 4) * 4)  # `Partial` rows
-    shape = HopperShape((rows, 1, 1), (problem.head_size, 1, 1), starts_early=True)
+    partials_bytes = rows * tiling.splits * (width + 4) * 4  # `Partial` rows
+    shape = chip.starting_early(LaunchShape((rows, 1, 1), (problem.head_size, 1, 1)))
     kernel = KERNEL.kernel(device, "combine", problem.dtype, width)
     combine = prepare(kernel, shape, gpu, (), [sizes])
 
-    def launch_split(q: int, k: int, v: int, out: int) -> None:
-        partials = allocate()
-        launch(q, k, v, partials.data_ptr())
-        combine(partials.data_ptr(), out)
+    def launch_split(partials: int, q: int, k: int, v: int, out: int) -> None:
+        launch(q, k, v, partials)
+        combine(partials, out)
 
-    return launch_split
+    return with_workspace(gpu, partials_bytes, launch_split)
 
 
 def _sizes(problem: Problem, packing: Packing, splits: int, chip: Chip) -> bytes:

@@ -19,8 +19,8 @@ from lanewise.operators.hip import (
     int_bytes,
     prepare,
 )
-from lanewise.operators.operands import address_of, workspace
 from lanewise.operators.padding import ROW_PADDING
+from lanewise.operators.workspaces import with_workspace
 from lanewise.results.kernels import LaunchShape
 from lanewise.targets.rounding import round_up
 
@@ -124,15 +124,12 @@ def plan_variant(device: Device, problem: Problem, variant: Flash) -> Launch:
         [partials, extents(problem)[-1]],
         [packed, int_bytes(splits)],
     )
-    allocate = workspace(problem.gpu, partials.size_bytes)
 
-    def attend_and_merge(q: int, k: int, v: int, out: int) -> None:
-        held = allocate()
-        address = address_of(held)
-        attend(q, k, v, 0, address)
-        merge(address, out)
+    def attend_and_merge(parts: int, q: int, k: int, v: int, out: int) -> None:
+        attend(q, k, v, 0, parts)
+        merge(parts, out)
 
-    return attend_and_merge
+    return with_workspace(problem.gpu, partials.size_bytes, attend_and_merge)
 
 
 def compiled_head(problem: Problem) -> int:

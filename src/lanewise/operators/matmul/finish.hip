@@ -1,6 +1,7 @@
 // Adds up the splits of k, always in the same order, and applies the bias and the activation.
 
 #include "activations.h"
+#include "early_start.h"
 #include "runs.h"
 
 constexpr int THREADS = 128;
@@ -11,6 +12,7 @@ __global__ void __launch_bounds__(THREADS)
     finish(const float* partials, const T* bias, T* out, Index count, Index n, int splits) {
   constexpr int IN_FLIGHT = 8;
   const Index first = thread_in_grid() * WIDTH;
+  await_earlier_kernel();
   if (first >= count) return;
   float sums[WIDTH] = {};
   for (int split = 0; split < splits; split += IN_FLIGHT) {

@@ -18,8 +18,9 @@ from lanewise.operators.hip import (
     prepare,
 )
 from lanewise.operators.matmul.problem import Matrix, Problem
-from lanewise.operators.operands import Layout, address_of, workspace
+from lanewise.operators.operands import Layout
 from lanewise.operators.padding import ROW_PADDING, pack_size
+from lanewise.operators.workspaces import with_workspace
 from lanewise.results.kernels import LaunchShape
 from lanewise.targets.rounding import round_up
 
@@ -141,15 +142,12 @@ def plan_variant(device: Device, problem: Problem, variant: Variant) -> Launch:
         return lambda a, b, bias, out: multiply(a, b, bias, out, 0)
 
     finish = _plan_finish(device, problem, splits)
-    allocate = workspace(problem.gpu, partials.size_bytes)
 
-    def multiply_and_finish(a: int, b: int, bias: int, out: int) -> None:
-        held = allocate()
-        address = address_of(held)
-        multiply(a, b, 0, 0, address)
-        finish(address, bias, out)
+    def multiply_and_finish(sums: int, a: int, b: int, bias: int, out: int) -> None:
+        multiply(a, b, 0, 0, sums)
+        finish(sums, bias, out)
 
-    return multiply_and_finish
+    return with_workspace(problem.gpu, partials.size_bytes, multiply_and_finish)
 
 
 def plan_empty_sums(device: Device, a: Layout, count: int, n: int, activation: int) -> Launch:
@@ -163,9 +161,10 @@ def plan_empty_sums(device: Device, a: Layout, count: int, n: int, activation: i
 def _plan_finish(device: Device, problem: Problem, splits: int) -> Launch:
     count = problem.batch * problem.m * problem.n
     width, threads = 1 if problem.n % 4 else 4, FINISH.constants["THREADS"]
+    shape = LaunchShape((-(-count // (width * threads)), 1, 1), (threads, 1, 1))
     return prepare(
         FINISH.kernel(device, "finish", problem.dtype, width, problem.activation),
-        LaunchShape((-(-count // (width * threads)), 1, 1), (threads, 1, 1)),
+        chip_of(device).starting_early(shape),
         problem.gpu,
         [Extent(problem.partials_bytes(splits)), *extents(problem)[2:]],
         [index_bytes(count), index_bytes(problem.n), int_bytes(splits)],

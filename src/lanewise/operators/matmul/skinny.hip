@@ -4,6 +4,7 @@
 // SPAN threads share the work along k for the same lines, and add up their sums at the end.
 
 #include "blocks.h"
+#include "early_start.h"
 #include "reduce.h"
 
 constexpr int THREADS = 256;
@@ -33,6 +34,7 @@ __global__ void __launch_bounds__(THREADS)
   const T* wide_at =
       (A_IS_WIDE ? a_corner : b_corner) + my_k * wide.k_stride + my_line * wide.line_stride;
 
+  if (gridDim.y > 1) admit_next_kernel();
   float sums[ROWS][LINES] = {};
 #pragma unroll 1
   for (int left = block.depth - my_k; left > 0; left -= STEPS * SPAN * WIDTH) {

@@ -16,12 +16,12 @@ from lanewise.operators.operands import (
     empty,
     read,
     require_same_kind,
-    workspace,
 )
 from lanewise.operators.rowwise.launches import plan_variant
 from lanewise.operators.rowwise.problem import Problem, RowOperator
 from lanewise.operators.rowwise.variants import variants
 from lanewise.operators.tables import choose
+from lanewise.operators.workspaces import with_workspace
 from lanewise.results.errors import InputError
 
 
@@ -64,11 +64,9 @@ def _plan(device: Device, operator: RowOperator, inputs: list[Any], eps: float) 
 
 def _after_copy(device: Device, layout: Layout, at: int, then: Launch) -> Launch:
     copy = plan_copy(device, layout, dense_strides(layout.shape))
-    allocate = workspace(layout.gpu, math.prod(layout.shape) * ELEMENT_BYTES[layout.dtype])
 
-    def launch(*addresses: int) -> None:
-        dense = allocate()
-        copy(addresses[at], address_of(dense))
-        then(*addresses[:at], address_of(dense), *addresses[at + 1 :])
+    def launch(dense: int, *addresses: int) -> None:
+        copy(addresses[at], dense)
+        then(*addresses[:at], dense, *addresses[at + 1 :])
 
-    return launch
+    return with_workspace(layout.gpu, math.prod(layout.shape) * ELEMENT_BYTES[layout.dtype], launch)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from lanewise.devices.interface import Device
 from lanewise.operators.hip import Extent, Launch, int_bytes, prepare
-from lanewise.operators.operands import address_of, workspace
 from lanewise.operators.rowwise.problem import Problem
 from lanewise.operators.rowwise.variants import WAVE, Variant, members_of, team_of, whole_waves
+from lanewise.operators.workspaces import with_workspace
 from lanewise.results.kernels import LaunchShape
 
 MAX_PARTS = 1024  # as in include/row_splits.h
@@ -43,14 +43,12 @@ def _plan_split(device: Device, problem: Problem, variant: Variant, parts: int) 
     values = [problem.packed(), int_bytes(parts)]
     summarize = prepare(kernels["summarize"], shape, gpu, [x, out, summaries], values)
     finish = prepare(kernels["finish"], shape, gpu, [x, weight, out, summaries], values)
-    allocate = workspace(gpu, summaries.size_bytes)
 
-    def launch(x: int, weight: int, out: int) -> None:
-        held = allocate()
-        summarize(x, out, address := address_of(held))
-        finish(x, weight, out, address)
+    def launch(workspace: int, x: int, weight: int, out: int) -> None:
+        summarize(x, out, workspace)
+        finish(x, weight, out, workspace)
 
-    return launch
+    return with_workspace(gpu, summaries.size_bytes, launch)
 
 
 def _template(problem: Problem, variant: Variant, shape: LaunchShape) -> tuple[int, ...]:
