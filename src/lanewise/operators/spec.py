@@ -65,12 +65,11 @@ EAGER = Peer("torch eager", lambda reference: reference)
 COMPILED = Peer("torch.compile", _compiled, needs_triton=True)
 
 
-@dataclass(frozen=True)
-class Operator:
-    """A rung is called with the inputs, then the scratch arrays, then the output.
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What is to be computed, and on which cases. A practice problem has this and no ladder.
 
-    A case's options go by name to the rungs, the peers, `reference`, `tolerance`, `flops` and
-    `fastest`.
+    A case's options go by name to the peers, `reference`, `tolerance` and `flops`.
     """
 
     name: str
@@ -93,13 +92,6 @@ class Operator:
     simulated_cases: tuple[Case, ...]
     edge_shapes: tuple[Shape, ...]
     """Small shapes that leave every tile ragged, where one wrong element shows."""
-
-    launch_hip: Callable[..., None]
-    """Launches any of the HIP rungs, given its `HipFile`, the device and its arguments."""
-    fastest: Callable[..., Tensor]
-    """What `lw.ops` calls. It takes the inputs, and `simulator=` for those on the CPU."""
-    scratch_floats: tuple[int, ...] = ()
-    """The lengths of the scratch arrays, which a rung finds and leaves full of zeros."""
 
     peers: tuple[Peer, ...] = (EAGER, COMPILED)
     errs_like_torch: bool = False
@@ -140,6 +132,18 @@ class Operator:
             errors = (self.reference(*inputs, **case.keywords) - truth).abs_().nan_to_num_(0, 0)
             allowed = allowed.maximum(last_place.mul_(FEW_LAST_PLACES)).maximum(2 * errors.max())
         return truth, allowed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operator(Spec):
+    """A rung is called with the inputs, the scratch arrays and the output, then the options."""
+
+    launch_hip: Callable[..., None]
+    """Launches any of the HIP rungs, given its `HipFile`, the device and its arguments."""
+    fastest: Callable[..., Tensor]
+    """What `lw.ops` calls. It takes the inputs, and `simulator=` for those on the CPU."""
+    scratch_floats: tuple[int, ...] = ()
+    """The lengths of the scratch arrays, which a rung finds and leaves full of zeros."""
 
 
 def draw_size(random: Random, least: int, most: int) -> int:
