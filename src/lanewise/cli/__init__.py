@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 from lanewise.cli.bench import bench
+from lanewise.cli.completion import rejoin_bash_words
 from lanewise.cli.doctor import doctor
+from lanewise.cli.examples import examples
 from lanewise.cli.run import run
 from lanewise.cli.runs import runs
 from lanewise.cli.tune import tune
@@ -22,6 +25,7 @@ app.command()(bench)
 app.command()(tune)
 app.add_typer(runs, name="runs")
 app.command()(doctor)
+app.command()(examples)
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,10 +42,21 @@ def _lanewise(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Take a HIP or Triton kernel from its first run to the hardware limit."""
+    """Take a HIP or Triton kernel from its first run to the hardware limit.
+
+    No GPU is needed. Each verb has its own --help.
+
+    \b
+    Examples:
+      lanewise examples       # a course to start with
+      lanewise run prog.hip   # its bugs, and why it is slow
+    """
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # what it cannot encode is spelled out
+        sys.stdout.reconfigure(errors="backslashreplace")
+    rejoin_bash_words()
     try:
         app(prog_name="lanewise")
     except LanewiseError as error:

@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from lanewise.cli.documents import STANDARD_OUTPUT, JsonFile, check_destination, tell, write
+from lanewise.cli import completion
+from lanewise.cli.documents import (
+    STANDARD_OUTPUT,
+    JsonFile,
+    check_destination,
+    status_line,
+    tell,
+    write,
+)
+from lanewise.cli.options import Device, Dtypes, HtmlFile, Shapes, repeatable
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -31,10 +40,6 @@ class Cache(StrEnum):
     WARM = "warm"
 
 
-def _words(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=f"{help} Repeatable.")
-
-
 def _count(least: int, most: int, help: str) -> Any:
     return typer.Option(min=least, max=most, metavar="N", help=help)
 
@@ -43,30 +48,33 @@ def bench(
     problem: Annotated[
         str,
         typer.Argument(
-            help="An operator, such as softmax; a KernelBench file; or a GPU MODE task."
+            metavar="PROBLEM",
+            help="An operator or a practice problem; a KernelBench file; or a GPU MODE task.",
+            autocompletion=completion.problems,
         ),
     ],
     candidates: Annotated[
         list[str] | None,
-        typer.Argument(help="Your Triton or PyTorch files, or HIP files that define solve."),
+        typer.Argument(
+            metavar="CANDIDATE",
+            help="Your Triton or PyTorch files, or HIP files that define solve.",
+        ),
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(help="auto, gpu, gpu:N, sim or sim:CHIP. [default: LANEWISE_DEVICE or auto]"),
-    ] = None,
-    shape: Annotated[
-        list[str] | None, _words("SIZES", "Such as 1000003, 4096,2^10 or the range 2^10..2^24.")
-    ] = None,
-    dtype: Annotated[list[str] | None, _words("TYPE", "float32, float16 or bfloat16.")] = None,
+    device: Device = None,
+    shape: Shapes = None,
+    dtype: Dtypes = None,
     settings: Annotated[
-        list[str] | None, _words("NAME=V,...", "Sweep a problem's size or option.", "--set")
+        list[str] | None, repeatable("NAME=V,...", "Sweep a problem's size or option.", "--set")
     ] = None,
     sample: Annotated[int, _count(0, 1000, "Draw so many shapes that real models use.")] = 0,
     seed: Annotated[int, _count(0, 2**32, "For the inputs and the sample.")] = 0,
     only: Annotated[
-        list[str] | None, _words("ROW", "Of the ladder, only these, such as ops, triton or hip/03.")
+        list[str] | None,
+        repeatable("ROW", "Of the ladder, only these, such as ops, triton or hip/03."),
     ] = None,
-    skip: Annotated[list[str] | None, _words("ROW", "Leave these out, such as compile.")] = None,
+    skip: Annotated[
+        list[str] | None, repeatable("ROW", "Leave these out, such as compile.")
+    ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="ROW", help="Compare with this row, not the best peer.")
     ] = None,
@@ -87,12 +95,19 @@ def bench(
         bool, typer.Option("--lines", help="Print ENV and RESULT lines; the tables go to stderr.")
     ] = False,
     json_file: JsonFile = None,
-    html_file: Annotated[
-        str | None,
-        typer.Option("--html", metavar="FILE", help="Draw the ladder, the sweep and the roofline."),
-    ] = None,
+    html_file: HtmlFile = None,
 ) -> None:
-    """Check an operator's ladder or your own kernels, then time them beside PyTorch."""
+    """Time kernels beside PyTorch and the chip's limit.
+
+    It takes an operator's ladder or your own files, and checks each kernel before it is timed.
+    Without a GPU, the times are predictions.
+
+    \b
+    Examples:
+      lanewise bench softmax
+      lanewise bench add --shape 2^12..2^20 --html add.html
+      lanewise bench softmax old.py new.hip --baseline old.py
+    """
     from lanewise.bench.processes import run_request
     from lanewise.bench.request import Request, Sweep
     from lanewise.measure.timer import Counts
@@ -141,12 +156,10 @@ def bench(
 
 
 class _Printer:
-    """Prints each case as it is finished. Its status line shows only on a terminal."""
+    """Prints each case as it is finished."""
 
     def __init__(self, tables: TextIO, lines: bool):
-        from rich.console import Console
-
-        self.status = Console(stderr=True).status("starting")
+        self.status = status_line()
         self.cases: list[CaseResult] = []
         self._conditions: Conditions | None = None
         self._tables, self._lines = tables, lines

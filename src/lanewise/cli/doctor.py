@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lanewise.cli.documents import JsonFile, check_destination, present
+from lanewise.cli.documents import JsonFile, check_destination, present, status_line
 from lanewise.results.errors import InputError
 
 MAX_TIMEOUT_S = 86_400
@@ -24,9 +24,15 @@ def doctor(
     ] = None,
     json_file: JsonFile = None,
 ) -> None:
-    """Check that the GPU, PyTorch, HIP and Triton work, and print the fix for what does not."""
-    from rich.console import Console
+    """Find what is broken in a GPU set-up, and its fix.
 
+    It checks that the simulator, the GPU, PyTorch, HIP and Triton work.
+
+    \b
+    Examples:
+      lanewise doctor
+      lanewise doctor --json -
+    """
     from lanewise.doctor.checkup import examine
     from lanewise.report.doctor import checkup_json, checkup_text
 
@@ -35,7 +41,7 @@ def doctor(
             f"--timeout must be above 0 and at most {MAX_TIMEOUT_S:,}, not {timeout:g}"
         )
     check_destination(json_file)
-    with Console(stderr=True).status("") as status:  # it shows only on a terminal
+    with status_line() as status:
         checkup = examine(sysroot, timeout, status.update)
     present(
         lambda: checkup_text(checkup),

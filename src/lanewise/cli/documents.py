@@ -7,12 +7,15 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
 from lanewise.cli.outputs import SOURCE_SUFFIXES
 from lanewise.results.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.status import Status
 
 STANDARD_OUTPUT = "-"
 
@@ -66,8 +69,13 @@ def tell(news: str) -> None:
     _print(f"lanewise: {printable(news)}\n", sys.stderr)
 
 
+def status_line(text: str = "starting") -> Status:
+    """It shows only on a terminal, and needs neither colour nor Unicode."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(text, spinner="line", spinner_style="none")
+
+
 def _print(text: str, stream: TextIO) -> None:
-    """A terminal that is not UTF-8 gets escapes for what it cannot show."""
-    encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.write(text)
     stream.flush()

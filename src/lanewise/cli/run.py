@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 import functools
 import os
 import shlex
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lanewise.cli.options import HtmlFile, device_option
 from lanewise.cli.outputs import SOURCE_SUFFIXES, check_outputs, write_failure, write_json
 from lanewise.results.errors import InputError, LanewiseError
 
@@ -31,6 +33,7 @@ SCRIPT_SUFFIXES = (".py", ".PY")
 
 
 def run(
+    context: typer.Context,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -39,17 +42,11 @@ def run(
             "in any order; or script.py; or -m pytest. The program's own arguments go after --.",
         ),
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(metavar="D", help="sim (the default), sim:CHIP, gpu, gpu:N or auto."),
-    ] = None,
+    device: Annotated[str | None, device_option("sim")] = None,
     json_file: Annotated[
         str | None, typer.Option("--json", metavar="FILE", help="Also write the report as JSON.")
     ] = None,
-    html_file: Annotated[
-        str | None,
-        typer.Option("--html", metavar="FILE", help="Also write a page that explains the run."),
-    ] = None,
+    html_file: HtmlFile = None,
     isa: Annotated[
         bool, typer.Option("--isa", help="Also print each kernel's machine code, line by line.")
     ] = False,
@@ -79,7 +76,17 @@ def run(
         bool, typer.Option("--sweeps", help="Also predict a script's perf_report benchmarks.")
     ] = False,
 ) -> None:
-    """Run a HIP or CUDA program, or a PyTorch and Triton script, on the simulator or on a GPU."""
+    """Run a program: its bugs, and why it is slow.
+
+    It takes an unmodified HIP or CUDA program, or a PyTorch and Triton script. The simulator
+    finds bugs and predicts times; a GPU measures them.
+
+    \b
+    Examples:
+      lanewise run prog.hip
+      lanewise run --html report.html script.py -- --size 4096
+      lanewise run --device gpu -DTILE=32 prog.hip
+    """
     from lanewise.programs.supervisor import InterruptedRunError
     from lanewise.records import file_hashes, keep
     from lanewise.report.recording import run_record
@@ -100,6 +107,7 @@ def run(
         result = _run_profiled(job, words or [], request) if profile else job.run()
     except (LanewiseError, KeyboardInterrupt) as cause:
         error = cause if isinstance(cause, LanewiseError) else InterruptedRunError(signal.SIGINT)
+        error.fix = _nearest_flag(context, words or [], error) or error.fix
         write_failure(json_file, html_file, error)
         raise error from None
     if isa:
@@ -120,6 +128,20 @@ def run(
     if result.error:
         raise result.error
     raise typer.Exit(result.exit_status)
+
+
+def _nearest_flag(context: typer.Context, words: list[str], error: LanewiseError) -> str | None:
+    """The parser passes on what it does not know as the compiler's, so it suggests nothing."""
+    own = [flag for parameter in context.command.params for flag in parameter.opts]
+    for word in words:
+        if (
+            word.startswith("--")
+            and f" {word} " in f" {error.message} "
+            and "option" in error.message
+        ):
+            nearest = difflib.get_close_matches(word.partition("=")[0], own, n=1, cutoff=0.8)
+            return f"did you mean {nearest[0]}?" if nearest else None
+    return None
 
 
 @dataclass(frozen=True)

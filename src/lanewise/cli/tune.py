@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lanewise.cli.documents import STANDARD_OUTPUT, JsonFile, check_destination, tell, write
+from lanewise.cli import completion
+from lanewise.cli.documents import (
+    STANDARD_OUTPUT,
+    JsonFile,
+    check_destination,
+    status_line,
+    tell,
+    write,
+)
+from lanewise.cli.options import Device, Dtypes, Shapes, repeatable
 from lanewise.results.errors import InputError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -20,29 +29,32 @@ if TYPE_CHECKING:
 def tune(
     operators: Annotated[
         list[str] | None,
-        typer.Argument(help="Only these, and then the time model is left alone. [default: all]"),
+        typer.Argument(
+            metavar="OPERATOR",
+            help="Only these, and then the time model is left alone. [default: all]",
+            autocompletion=completion.operators,
+        ),
     ] = None,
-    device: Annotated[
-        str | None, typer.Option(help="gpu or gpu:N. [default: LANEWISE_DEVICE or auto]")
-    ] = None,
-    shape: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SIZES", help="Of one operator, as for bench. Repeatable."),
-    ] = None,
-    dtype: Annotated[
-        list[str] | None,
-        typer.Option(metavar="TYPE", help="float32, float16 or bfloat16. Repeatable."),
-    ] = None,
+    device: Device = None,
+    shape: Shapes = None,
+    dtype: Dtypes = None,
     settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=V,...", help="An option, as for bench. Repeatable."),
+        list[str] | None, repeatable("NAME=V,...", "An option, as for bench.", "--set")
     ] = None,
     sample: Annotated[
         int, typer.Option(min=0, max=1000, metavar="N", help="Shapes of real models to add.")
     ] = 20,
     json_file: JsonFile = None,
 ) -> None:
-    """Check and tune lw.ops on this GPU, and calibrate its time model."""
+    """Fit lw.ops and the time model to this GPU.
+
+    Each operator is checked first. --shape and --set are for one operator at a time.
+
+    \b
+    Examples:
+      lanewise tune
+      lanewise tune softmax --shape 4096,50257 --dtype bfloat16
+    """
     from lanewise.bench.request import Sweep
     from lanewise.operators.spec import load_operator, operator_names
 
@@ -88,12 +100,10 @@ def _gpu(device: str | None) -> int:
 
 
 class _Printer:
-    """Prints each part as it is finished. Its status line shows only on a terminal."""
+    """Prints each part as it is finished."""
 
     def __init__(self, to_stderr: bool):
-        from rich.console import Console
-
-        self.status = Console(stderr=True).status("starting")
+        self.status = status_line()
         self.result: TuneResult | None = None
         self._stream = sys.stderr if to_stderr else sys.stdout
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ NOT_CHECKED = (
 
 
 def install(simulation: Simulation) -> None:
+    warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION")  # 3.9 tells every script of it
     triton.runtime.driver.set_active(_Driver(simulation))
     # What `reset_active` goes back to.
     triton.runtime.driver._default = triton.runtime.driver.active
