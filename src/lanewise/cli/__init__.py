@@ -12,6 +12,7 @@ from lanewise.cli.bench import bench
 from lanewise.cli.completion import rejoin_bash_words
 from lanewise.cli.doctor import doctor
 from lanewise.cli.examples import examples
+from lanewise.cli.problems import problems
 from lanewise.cli.run import run
 from lanewise.cli.runs import runs
 from lanewise.cli.tune import tune
@@ -25,6 +26,7 @@ app.command()(bench)
 app.command()(tune)
 app.add_typer(runs, name="runs")
 app.command()(doctor)
+app.command()(problems)
 app.command()(examples)
 
 

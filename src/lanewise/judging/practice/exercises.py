@@ -19,10 +19,6 @@ class Exercise:
     arrays: tuple[str, ...]
     hints: tuple[str, ...]
 
-    @property
-    def array_names(self) -> list[str]:
-        return [it.partition("[")[0] for it in self.arrays]
-
 
 EXERCISES = (
     Exercise(

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-
-import torch
-from torch import Generator, Tensor
-from torch.nn import functional
+from typing import TYPE_CHECKING
 
 from lanewise.operators.matmul.spec import tolerance as product_tolerance
 from lanewise.operators.spec import FLOAT32_EPSILON, Case, Shape, Spec
+
+if TYPE_CHECKING:
+    from torch import Generator, Tensor
 
 BINS = 256
 FLOATS = ("float32", "float16", "bfloat16")
@@ -26,6 +26,8 @@ class Practice(Spec):
     indices: Mapping[int, Callable[[Shape, Tensor], Tensor]] = field(default_factory=dict)
 
     def draw_inputs(self, case: Case, generator: Generator) -> tuple[Tensor, ...]:
+        import torch
+
         def draw(at: int, shape: Shape) -> Tensor:
             if at in self.indices:
                 drawn = torch.rand(shape, generator=generator, dtype=torch.float64, device=device)
@@ -39,7 +41,7 @@ class Practice(Spec):
         if case.dtype in FLOATS:
             return super().answer(case, inputs)
         truth = self.reference(*inputs).double()
-        return truth, torch.zeros_like(truth)
+        return truth, truth * 0
 
 
 def _in_float32(*shapes: Shape) -> tuple[Case, ...]:
@@ -51,7 +53,9 @@ def _exact(*_inputs: Tensor) -> float:
 
 
 def swiglu(gate: Tensor, up: Tensor) -> Tensor:
-    return functional.silu(gate) * up
+    import torch
+
+    return torch.nn.functional.silu(gate) * up
 
 
 SWIGLU = Practice(
@@ -70,7 +74,9 @@ SWIGLU = Practice(
 
 
 def embedding(table: Tensor, ids: Tensor) -> Tensor:
-    return functional.embedding(ids.long(), table)
+    import torch
+
+    return torch.nn.functional.embedding(ids.long(), table)
 
 
 def _embedding_elements(shape: Shape) -> int:
@@ -97,13 +103,15 @@ EMBEDDING = Practice(
 
 
 def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    import torch
+
     (a, b), cos, sin = x.chunk(2, -1), cos[:, None], sin[:, None]
     return torch.cat([a * cos - b * sin, b * cos + a * sin], -1)
 
 
 def _rope_tolerance(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """The two products may cancel, so it goes by the larger of them."""
-    larger = rope(x, cos, torch.zeros_like(sin)).abs() + rope(x, torch.zeros_like(cos), sin).abs()
+    larger = rope(x, cos, sin * 0).abs() + rope(x, cos * 0, sin).abs()
     return FLOAT32_EPSILON * larger
 
 
@@ -122,6 +130,8 @@ ROPE = Practice(
 
 
 def transpose(x: Tensor) -> Tensor:
+    import torch
+
     return x.mT.clone(memory_format=torch.contiguous_format)
 
 
@@ -179,7 +189,9 @@ HISTOGRAM = Practice(
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
-    return functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
+    import torch
+
+    return torch.nn.functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
 
 
 def _layer_norm_tolerance(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
@@ -204,7 +216,9 @@ LAYER_NORM = Practice(
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    return functional.cross_entropy(logits, labels.long(), reduction="none")
+    import torch
+
+    return torch.nn.functional.cross_entropy(logits, labels.long(), reduction="none")
 
 
 def _cross_entropy_tolerance(logits: Tensor, _labels: Tensor) -> Tensor:
@@ -252,7 +266,9 @@ PREFIX_SUM = Practice(
 
 
 def convolution(image: Tensor, weight: Tensor) -> Tensor:
-    return functional.conv2d(image, weight, padding=1)
+    import torch
+
+    return torch.nn.functional.conv2d(image, weight, padding=1)
 
 
 def _convolution_tolerance(image: Tensor, weight: Tensor) -> Tensor:
@@ -282,7 +298,9 @@ CONVOLUTION = Practice(
 
 
 def fused_gemm(a: Tensor, b: Tensor, bias: Tensor) -> Tensor:
-    return functional.gelu(torch.addmm(bias, a, b))
+    import torch
+
+    return torch.nn.functional.gelu(bias.addmm(a, b))
 
 
 def _fused_gemm_tolerance(a: Tensor, b: Tensor, bias: Tensor) -> Tensor:
