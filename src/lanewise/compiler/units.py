@@ -76,6 +76,12 @@ def with_appended(unit: Unit, text: str, name: str) -> Unit:
     return replace(unit, path=folder / "unit.hip", options=options, digest=key)
 
 
+def reached_texts(file: Path) -> dict[Path, str]:
+    """The file, and the user's headers that it may include."""
+    reached = _reachable(file, read_source(file), Options())
+    return {path: each.text for path, each in reached.items()}
+
+
 def _unit(file: Path, source: Source, options: Options) -> Unit:
     if options.forced_includes:
         source = Source(source.text, is_clean=False)

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from array import array
+from dataclasses import replace
 from pathlib import Path
 from types import NoneType
 from typing import Any
 
 from lanewise.results.errors import InputError
 from lanewise.results.findings import Location
-from lanewise.results.records import Measurement, Record, StoredRun
+from lanewise.results.records import Entry, Measurement, Record, StoredRun
 
 FORMAT = 1
 MAX_BYTES = 512 << 20
 MAX_DEPTH = 64
 MAX_TIME_US = 1e15
+MAX_ENTRIES = 50_000
+MAX_NUMBER = sys.float_info.max
+IMPORTED = "imported"  # in the method of a run whose ledger was written elsewhere
 
 
 class _MisshapenError(ValueError):
@@ -27,7 +32,8 @@ def to_document(run: StoredRun) -> dict[str, Any]:
     fields = vars(run.record)
     measurements = [vars(it) | {"samples_us": list(it.samples_us)} for it in fields["measurements"]]
     head = {"format": FORMAT, "id": run.id, "created": run.created}
-    return head | fields | {"measurements": measurements}
+    ledger = {"ledger": list(map(vars, run.ledger))} if run.ledger else {}
+    return head | fields | {"measurements": measurements} | ledger
 
 
 def is_document(head: bytes) -> bool:
@@ -45,7 +51,10 @@ def read_document(path: Path) -> StoredRun:
             raise InputError(f"{path} is JSON, but not an exported run", fix=fix)
         if _field(document, "format", int) > FORMAT:
             raise InputError(f"{path} is from a newer Lanewise", fix="upgrade Lanewise")
-        return StoredRun(None, _field(document, "created", str), _record(document))
+        record, ledger = _record(document), _ledger(document)
+        if ledger:
+            record = replace(record, method={**record.method, IMPORTED: True})
+        return StoredRun(None, _field(document, "created", str), record, ledger)
     except json.JSONDecodeError as error:
         is_cut = not error.doc.rstrip().endswith("}") or error.pos >= len(error.doc.rstrip())
         message = "the file is cut off here" if is_cut else f"this is not JSON: {error.msg}"
@@ -71,6 +80,21 @@ def _record(document: dict[str, Any]) -> Record:
         measurements=tuple(map(_measurement, _each(document, "measurements", list, dict))),
         notes=tuple(_each(document, "notes", list, str)),
         document=_shallow(_field(document, "document", dict, NoneType)),
+    )
+
+
+def _ledger(document: dict[str, Any]) -> tuple[Entry, ...]:
+    entries = _each(document, "ledger", list, dict) if "ledger" in document else []
+    if len(entries) > MAX_ENTRIES:
+        raise _MisshapenError(f"its ledger has more than the limit of {MAX_ENTRIES:,} entries")
+    return tuple(
+        Entry(
+            _field(it, "kind", str),
+            _field(it, "created", str),
+            _shallow(_field(it, "body", dict), most=MAX_NUMBER),
+            _field(it, "digest", str),
+        )
+        for it in entries
     )
 
 
@@ -112,10 +136,12 @@ def _each(fields: dict[str, Any], name: str, container: type, *kinds: type) -> A
     return values
 
 
-def _shallow(value: Any, depth: int = 0) -> Any:
+def _shallow(value: Any, depth: int = 0, most: float | None = None) -> Any:
     if depth > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, dict | list):
         for it in value.values() if isinstance(value, dict) else value:
-            _shallow(it, depth + 1)
+            _shallow(it, depth + 1, most)
+    elif most and isinstance(value, int | float) and abs(value) > most:
+        raise _MisshapenError("a number in its ledger is beyond belief")
     return value

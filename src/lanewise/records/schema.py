@@ -43,4 +43,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (run, position)
         )""",
     ),
+    (
+        # A long run is written as it goes, one entry a transaction, and no entry ever changes.
+        """CREATE TABLE entries (
+            run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            position INTEGER NOT NULL,  -- from 0, with no gaps
+            kind     TEXT NOT NULL,
+            created  TEXT NOT NULL,     -- UTC, ISO 8601
+            digest   TEXT NOT NULL,     -- SHA-256 of the digest before, and of this entry
+            body     TEXT NOT NULL,     -- JSON object
+            PRIMARY KEY (run, position)
+        )""",
+    ),
 )

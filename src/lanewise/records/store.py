@@ -1,4 +1,4 @@
-"""Saves records and finds them again. A record never changes once it is saved."""
+"""Saves records and finds them again. Only a run with a ledger changes once it is saved."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import sys
 import time
 from array import array
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lanewise.records import database
 from lanewise.results.errors import InputError
-from lanewise.results.records import Measurement, Record, StoredRun
+from lanewise.results.records import Entry, Measurement, Record, StoredRun
 
 FILE_NAME = "records.sqlite"
 MAX_ID = 2**63 - 1
@@ -27,6 +27,7 @@ _DETAIL_COLUMNS = "sources, versions, method, notes, document"
 _MEASUREMENT_COLUMNS = (
     "name, case_name, scope, time_us, time_is, launches, correct, details, rounds, samples_us"
 )
+_ENTRY_COLUMNS = "kind, created, body, digest"
 _LISTING = f"""SELECT id, {_RUN_COLUMNS} FROM runs
     WHERE (:kind IS NULL OR kind = :kind) AND (:text IS NULL OR instr(
         lower(subject || ' ' || ifnull(device, '') || ' ' || ifnull(product, '')), lower(:text)))
@@ -66,10 +67,12 @@ class Store:
     def __init__(self, path: Path | None = None):
         self.path = path or default_path()
 
-    def save(self, record: Record, created: str | None = None) -> int:
+    def save(self, record: Record, created: str | None = None, ledger: Sequence[Entry] = ()) -> int:
         """Returns the new run's id. `created` is now, unless the run was made elsewhere."""
         with database.writing(self.path) as connection:
-            return insert(connection, record, created)
+            run_id = insert(connection, record, created)
+            insert_entries(connection, run_id, 0, ledger)
+            return run_id
 
     def load(self, run_id: int) -> StoredRun:
         with database.reading(self.path) as connection:
@@ -79,8 +82,10 @@ class Store:
                 raise InputError(f"there is no run {run_id}", fix="`lanewise runs list` shows them")
             query = f"SELECT {_MEASUREMENT_COLUMNS} FROM measurements WHERE run = ?"
             rows = connection.execute(f"{query} ORDER BY position", [run_id]).fetchall()
+            query = f"SELECT {_ENTRY_COLUMNS} FROM entries WHERE run = ? ORDER BY position"
+            entries = connection.execute(query, [run_id]).fetchall()
         try:
-            return _stored_run(run_id, run, rows)
+            return replace(_stored_run(run_id, run, rows), ledger=tuple(map(_entry, entries)))
         except (TypeError, ValueError) as error:
             raise database.damaged(self.path, f"run {run_id} is unreadable") from error
 
@@ -120,12 +125,36 @@ def insert(connection: sqlite3.Connection, record: Record, created: str | None =
         record.outcome,
     ]
     (run_id,) = _insert(connection, "runs", _RUN_COLUMNS, [[_text(it) for it in run]])
+    _insert_details(connection, run_id, record)
+    return run_id
+
+
+def rewrite(connection: sqlite3.Connection, run_id: int, record: Record) -> None:
+    """For a run with a ledger, whose result is known only at its end."""
+    facts = [_text(it) for it in (record.subject, record.device, record.product, record.outcome)]
+    statement = "UPDATE runs SET subject = ?, device = ?, product = ?, outcome = ? WHERE id = ?"
+    connection.execute(statement, [*facts, run_id])
+    for table in ("details", "measurements"):
+        connection.execute(f"DELETE FROM {table} WHERE run = ?", [run_id])
+    _insert_details(connection, run_id, record)
+
+
+def insert_entries(
+    connection: sqlite3.Connection, run_id: int, first: int, entries: Sequence[Entry]
+) -> None:
+    rows = [
+        [run_id, at, _text(it.kind), _text(it.created), _json(it.body), _text(it.digest)]
+        for at, it in enumerate(entries, first)
+    ]
+    _insert(connection, "entries", f"run, position, {_ENTRY_COLUMNS}", rows)
+
+
+def _insert_details(connection: sqlite3.Connection, run_id: int, record: Record) -> None:
     details = map(_json, [record.sources, record.versions, record.method, record.notes])
     document = None if record.document is None else _json(record.document)
     _insert(connection, "details", f"run, {_DETAIL_COLUMNS}", [[run_id, *details, document]])
     rows = [[run_id, at, *_row(it)] for at, it in enumerate(record.measurements)]
     _insert(connection, "measurements", f"run, position, {_MEASUREMENT_COLUMNS}", rows)
-    return run_id
 
 
 def _insert(
@@ -138,7 +167,7 @@ def _insert(
 
 def _row(it: Measurement) -> list[object]:
     samples = _little_endian(array("d", it.samples_us)).tobytes()
-    facts = [_finite(it.time_us), it.time_is, it.launches, it.correct]
+    facts = [finite(it.time_us), it.time_is, it.launches, it.correct]
     names = map(_text, [it.name, it.case, it.scope])
     return [*names, *facts, _json(it.details), _json(it.rounds), samples]
 
@@ -178,6 +207,11 @@ def _measurement(row: Sequence[Any]) -> Measurement:
     )
 
 
+def _entry(row: Sequence[Any]) -> Entry:
+    kind, created, body, digest = row
+    return Entry(kind, created, dict(json.loads(body)), digest)
+
+
 def _little_endian(samples: array[float]) -> array[float]:
     if sys.byteorder == "big":
         samples.byteswap()
@@ -190,13 +224,13 @@ def _text(text: str | None) -> str | None:
 
 
 def _json(value: object) -> str:
-    return json.dumps(_finite(value), separators=(",", ":"))
+    return json.dumps(finite(value), separators=(",", ":"))
 
 
-def _finite(value: object) -> object:
+def finite(value: object) -> object:
     """JSON has no NaN or infinity, and what is unknown is null."""
     if isinstance(value, Mapping):
-        return {key: _finite(it) for key, it in value.items()}
+        return {key: finite(it) for key, it in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(it) for it in value]
+        return [finite(it) for it in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

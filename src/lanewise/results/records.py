@@ -60,12 +60,23 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One step of a long run. Its `digest` covers it and every entry before it."""
+
+    kind: str
+    created: str
+    body: Mapping[str, Any]
+    digest: str
+
+
+@dataclass(frozen=True)
 class StoredRun:
     """`created` is UTC, in ISO 8601. A run that is read from an exported file has no `id` here."""
 
     id: int | None
     created: str
     record: Record
+    ledger: tuple[Entry, ...] = ()
 
 
 @dataclass(frozen=True)

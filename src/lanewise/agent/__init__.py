@@ -1,0 +1,1 @@
+"""Proposes, judges, records and repeats. Only the judge writes numbers."""

@@ -1,0 +1,45 @@
+"""Where candidates are judged. A job is plain data, so a worker may be on another machine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from lanewise.results.campaigns import Attempt, History, Task
+from lanewise.results.verdicts import Assignment, Source, Statement, Verdict
+
+
+@dataclass(frozen=True)
+class Job:
+    """The candidate and its rival are timed in pairs, on one device, in so many `processes`.
+    Without a rival, it is timed against the task's baseline."""
+
+    task: Task
+    candidate: Source
+    rival: Source | None = None
+    processes: int = 1
+
+
+def job_for(history: History, attempt: Attempt, rival: Attempt | None) -> Job:
+    candidate = Source(history.file_name(attempt), attempt.source)
+    return Job(history.task, candidate, rival and Source(history.file_name(rival), rival.source))
+
+
+class Workers(ABC):
+    """A campaign keeps up to `count` jobs in flight."""
+
+    count: int = 1
+
+    @abstractmethod
+    def describe(self, assignment: Assignment) -> Statement:
+        """The problem as a worker sets it. Raises a LanewiseError if it cannot be set."""
+
+    @abstractmethod
+    def submit(self, job: Job) -> Future[Verdict]:
+        """Returns at once. A candidate's fault is a verdict. A LanewiseError in the future is
+        the task's or the machine's: it ends the campaign, and leaves the candidate pending."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Without waiting for jobs in flight."""

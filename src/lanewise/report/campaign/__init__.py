@@ -1,0 +1,1 @@
+"""A campaign as JSON, as terminal text and as a page."""
