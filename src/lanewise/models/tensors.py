@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import enum
 import types
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -56,10 +57,28 @@ def state_of(model: nn.Module) -> dict[str, Tensor]:
     return dict(model.named_parameters()) | dict(model.named_buffers())
 
 
+def held_tensors(model: nn.Module) -> list[Tensor]:
+    """Its state, and the tensors that are plain attributes of its modules."""
+    attributes = (it for module in model.modules() for it in vars(module).values())
+    return [*state_of(model).values(), *(it for it in attributes if isinstance(it, Tensor))]
+
+
+def main_type(model: nn.Module, inputs: Any) -> torch.dtype:
+    """The floating type that most of its weights have, or else its inputs."""
+    elements: Counter[torch.dtype] = Counter()
+    for tensor in list(model.parameters()) or tensors_in(inputs):
+        if tensor.is_floating_point():
+            elements[tensor.dtype] += tensor.numel()
+    return max(elements, key=elements.__getitem__, default=torch.float32)
+
+
 def shuffled(tensor: Tensor) -> Tensor:
-    """Other values that are as valid: the same ones, moved along the last dimension."""
+    """Other values that are as valid: moved along the last dimension, and a little smaller."""
     moved = tensor.detach().clone()
-    return moved.copy_(tensor.roll(1, -1)) if tensor.ndim else moved
+    if tensor.is_nested or tensor.layout != torch.strided or not tensor.ndim:
+        return moved
+    moved.copy_(tensor.roll(1, -1))
+    return moved.mul_(0.875) if tensor.is_floating_point() else moved
 
 
 def type_name(dtype: torch.dtype) -> str:
@@ -67,6 +86,8 @@ def type_name(dtype: torch.dtype) -> str:
 
 
 def describe(tensor: Tensor) -> str:
+    if tensor.is_nested:
+        return f"nested {type_name(tensor.dtype)}"
     return f"{type_name(tensor.dtype)}{list(tensor.shape)}"
 
 
