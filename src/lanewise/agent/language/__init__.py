@@ -1,0 +1,1 @@
+"""The proposer that asks a language model: its settings, clients, prompts and replies."""
