@@ -49,5 +49,10 @@ def __getattr__(name: str) -> Any:
     return value
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext lanewise` calls this."""
+    importlib.import_module("lanewise.cli.notebook").register(shell)
+
+
 def __dir__() -> list[str]:
     return list(__all__)

@@ -312,7 +312,13 @@ def _simulate(
 def _announcing_first_use() -> contextlib.AbstractContextManager[object]:
     from lanewise.compiler.passes import announcing
 
-    return announcing(functools.cache(lambda step: _tell(f"first use: {step}")))
+    tell_once, lock = functools.cache(lambda step: _tell(f"first use: {step}")), threading.Lock()
+
+    def announce(step: str) -> None:
+        with lock:  # the host's and the device's builds reach a step together
+            tell_once(step)
+
+    return announcing(announce)
 
 
 def _tell(news: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lanewise.devices.sim import WATCHERS, Watcher
+from lanewise.report.inline import inline_page, inline_text
 from lanewise.report.run import run_text
 from lanewise.report.run_json import kernel_document, run_document
 from lanewise.results.findings import Finding, causes
@@ -66,6 +67,13 @@ class Report:
         return run_text(self._result())
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from lanewise.report.page import page_html
+
+        result = self._result()
+        return inline_text(run_text(result)) + inline_page(page_html(result), is_open=False)
 
     def _result(self) -> RunResult:
         watcher = self._watcher

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from lanewise.results.findings import Finding, Location
 
+_OURS = __file__.rpartition("results")[0]
+
 
 class LanewiseError(Exception):
     """What went wrong, where in the user's source if that is known, and what to try."""
@@ -21,6 +23,23 @@ class LanewiseError(Exception):
     def __str__(self) -> str:
         place = f"{self.where}: " if self.where else ""
         return place + self.message + (f"\n  fix: {self.fix}" if self.fix else "")
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the caller's lines, and none of IPython's or ours."""
+        import traceback
+
+        frames = traceback.extract_tb(self.__traceback__)
+        theirs = [
+            it
+            for it in frames
+            if not it.filename.startswith(_OURS) and "/IPython/" not in it.filename
+        ]
+        lines = [
+            f"line {it.lineno}: {it.line}"
+            for it in theirs
+            if "get_ipython()" not in (it.line or "")
+        ]
+        return [*lines, f"{type(self).__name__}: {self}"]
 
 
 class InputError(LanewiseError, ValueError):
