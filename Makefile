@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST_TRITON := 3.6.0
 
-.PHONY: demo test test-oldest-triton lint
+# Python compiles the few modules that are used, which is far quicker than pip compiling them all.
+INSTALL := $(BIN)/pip install --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow test-oldest-triton lint
 
 demo: .venv/installed
 	@printf '\n== A correct program\n'
@@ -15,6 +19,10 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -n auto --dist loadfile -q
 
+# The long proofs, and repeats of other tests on more chips.
+test-slow: .venv/installed-test
+	$(BIN)/pytest -n auto --dist loadfile -q -m slow
+
 # `make test` has the newest Triton. This one lies beside it, and comes first on the path.
 test-oldest-triton: .venv/installed-test .venv/triton-$(OLDEST_TRITON)/installed
 	PYTHONPATH=$(abspath .venv/triton-$(OLDEST_TRITON)) $(BIN)/pytest -n auto --dist loadfile -q -m 'triton and not slow'
@@ -26,7 +34,7 @@ lint: .venv/installed-test
 	$(BIN)/lint-imports
 
 .venv/triton-%/installed: | $(BIN)/pip
-	$(BIN)/pip install --no-deps --upgrade --target $(@D) triton==$*
+	$(INSTALL) --no-deps --upgrade --target $(@D) triton==$*
 	touch $@
 
 $(BIN)/pip:
@@ -38,6 +46,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e '.[test,lint]'
-	$(BIN)/python -m compileall -q src
+	$(INSTALL) -e '.[test,lint]'
 	touch $@

@@ -26,7 +26,10 @@ def marked_bugs():
     return bugs
 
 
-@pytest.fixture(scope="module", params=["sim:gfx1201", "sim:gfx942", "sim:h100"])
+@pytest.fixture(
+    scope="module",
+    params=["sim:gfx1201", pytest.param("sim:gfx942", marks=pytest.mark.slow), "sim:h100"],
+)
 def module(request):
     return SimpleNamespace(chip=request.param, kernels=lw.compile(SOURCE, device=request.param))
 

@@ -37,7 +37,13 @@ def test_the_timing_cases_are_close_and_in_order():
         assert slow[0] < 1.5 * fast[0] or slow[1] > fast[1]
 
 
-@pytest.mark.parametrize("times", sorted(VALIDATION.glob("*.json")), ids=lambda it: it.stem)
+@pytest.mark.parametrize(
+    "times",
+    [
+        pytest.param(it, id=it.stem, marks=[pytest.mark.slow] * (it.stem != "held_out"))
+        for it in sorted(VALIDATION.glob("*.json"))
+    ],
+)
 def test_the_validation_kernels_are_close(times):
     assert_close(pairs_us(times.with_suffix(".hip"), json.loads(times.read_text())))
 

@@ -32,9 +32,15 @@ def assert_passes(program, *options):
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize(
-    ("program", "chip"), [(program, chip) for program, chips in CHIPS.items() for chip in chips]
-)
+def runs():
+    """Only what crosses lanes differs enough between chips to be run on all of them each time."""
+    for program, chips in CHIPS.items():
+        for chip in chips:
+            is_repeat = chip != chips[0] and program != "waves.cu"
+            yield pytest.param(program, chip, marks=[pytest.mark.slow] * is_repeat)
+
+
+@pytest.mark.parametrize(("program", "chip"), list(runs()))
 def test_on_the_simulator(program, chip):
     assert_passes(program, "--device", f"sim:{chip}")
 

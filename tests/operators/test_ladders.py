@@ -29,8 +29,13 @@ def label(rung):
     return f"{rung.operator.name}/{rung.name}"
 
 
+def is_top(rung):
+    return rung == [each for each in PORTABLE if each.operator is rung.operator][-1]
+
+
 def marked(rung, *values):
-    marks = [pytest.mark.triton] * (rung.language == "triton")
+    """Of the Triton rungs, only each ladder's top one runs on the oldest Triton too."""
+    marks = [pytest.mark.triton] * (rung.language == "triton" and is_top(rung))
     return pytest.param(rung, *values, marks=marks, id="-".join([label(rung), *values]))
 
 
@@ -147,7 +152,7 @@ def test_triton_rungs_compile_for_amd_and_the_top_one_without_spills(rung, chip,
         launch_unchecked(rung, device, "float32" if chip == "gfx1201" else "bfloat16")
     assert listings
     assert all(chip in each for each in listings)
-    if rung == [each for each in PORTABLE if each.operator is rung.operator][-1]:
+    if is_top(rung):
         assert all(re.search(r"\.vgpr_spill_count: +0\b", each) for each in listings)
 
 

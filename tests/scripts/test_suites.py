@@ -50,7 +50,7 @@ def test_a_finding_fails_the_test_that_caused_it():
     assert re.search(r"ran on sim:gfx942 .*: 2 errors\n  3 launches of 2 kernels", done.stdout)
 
 
-@pytest.mark.triton
+@pytest.mark.slow
 def test_workers_have_the_gpu_from_the_start_and_report_to_lanewise_run(tmp_path):
     (tmp_path / "conftest.py").write_text("import torch\nassert torch.cuda.is_available()")
     shutil.copy(SUITES / "with_bugs.py", tmp_path / "test_bugs.py")
