@@ -103,12 +103,6 @@ def read_number(value: Any, name: str) -> float:
     return float(value)
 
 
-def zero_floats(beside: Any, count: int) -> Any:
-    if library_of(beside) == "torch":
-        return beside.new_zeros(count, dtype=sys.modules["torch"].float32)
-    return sys.modules["numpy"].zeros(count, "float32")
-
-
 def device_of(gpu: int, simulator: Device | None) -> Device:
     if gpu != HOST:
         return open_gpu(gpu)

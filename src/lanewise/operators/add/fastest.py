@@ -30,9 +30,7 @@ _plans = Plans()
 
 
 def add(a: Any, b: Any, simulator: Device | None = None) -> Any:
-    if plan := _plans.find(a, b):
-        out = plan.new_output()
-        plan.launch(a.data_ptr(), b.data_ptr(), out.data_ptr())
+    if (out := _plans.repeat((a, b))) is not None:
         return out
 
     given = a, b

@@ -44,9 +44,7 @@ def attention(
     scale: float | None = None,
     simulator: Device | None = None,
 ) -> Any:
-    if plan := _plans.find(q, k, v, key=(causal, scale)):
-        out = plan.new_output()
-        plan.launch(q.data_ptr(), k.data_ptr(), v.data_ptr(), out.data_ptr())
+    if (out := _plans.repeat((q, k, v), (causal, scale))) is not None:
         return out
 
     given = q, k, v

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import struct
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from lanewise.operators.attention.problem import Problem, Strides
 from lanewise.operators.chips import Chip, chip_of
 from lanewise.operators.divisors import divisors
 from lanewise.operators.hip import HipFile, Launch, prepare
-from lanewise.operators.scratch import stream_scratch
+from lanewise.operators.scratch import zero_scratch
 from lanewise.operators.tables import choose
 from lanewise.operators.tensor_maps import (
     BOX_ROW_BYTES,
@@ -87,10 +86,9 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
         for box_width in (BOX_WIDTH, last_width)
     )
     is_uneven = problem.causal and packing.strand_tiles > 1 and tiles > blocks
-    on_gpu = sys.modules["torch"].empty(0, device=gpu) if is_uneven else None
 
     def launch(q: int, k: int, v: int, out: int) -> None:
-        counter = None if on_gpu is None else stream_scratch(on_gpu)
+        counter = zero_scratch(gpu) if is_uneven else None
         maps = q_map(q), k_whole(k) + k_last(k), v_whole(v) + v_last(v)
         attend(*maps, out, 0 if counter is None else counter.data_ptr())
 

@@ -30,10 +30,7 @@ _plans = Plans()
 def matmul(
     a: Any, b: Any, bias: Any = None, activation: str | None = None, simulator: Device | None = None
 ) -> Any:
-    if plan := _plans.find(a, b, bias, key=activation):
-        out = plan.new_output()
-        bias_address = 0 if bias is None else bias.data_ptr()
-        plan.launch(a.data_ptr(), b.data_ptr(), bias_address, out.data_ptr())
+    if (out := _plans.repeat((a, b, bias), activation)) is not None:
         return out
 
     given = a, b, bias

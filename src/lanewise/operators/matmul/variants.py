@@ -129,9 +129,11 @@ def _skinny(problem: Problem, chip: Chip) -> Iterator[Estimates]:
         spans = [32, 64, 16] if Skinny.loads_packs(problem) else [8, 16, 32]
     rows = 1 << (min(problem.m, problem.n) - 1).bit_length()
     read_ns = problem.input_bytes / DRAM_BYTES_PER_NS
+    # So many blocks draw 63% of the bandwidth, and each as many again 63% of the rest.
+    blocks = chip.multiprocessors * (0.4 if Skinny.loads_packs(problem) else 1.0)
     for rank, span in enumerate(spans):
-        fill = Skinny(rows, span).setup(problem, chip).tiles(problem) / (1.9 * chip.multiprocessors)
+        fill = Skinny(rows, span).setup(problem, chip).tiles(problem) / blocks
         yield [
-            (read_ns / min(1, fill * n) + _end_ns(problem, n) + rank, Skinny(rows, span, n))
+            (read_ns / -math.expm1(-fill * n) + _end_ns(problem, n) + rank, Skinny(rows, span, n))
             for n in _splits(problem)
         ]

@@ -31,9 +31,7 @@ _plans = Plans()
 def rms_norm(
     x: Any, weight: Any = None, eps: float | None = EPS, simulator: Device | None = None
 ) -> Any:
-    if plan := _plans.find(x, weight, key=eps):
-        out = plan.new_output()
-        plan.launch(x.data_ptr(), 0 if weight is None else weight.data_ptr(), out.data_ptr())
+    if (out := _plans.repeat((x, weight), eps)) is not None:
         return out
 
     added = FLOAT32_EPSILON if eps is None else read_number(eps, "eps")

@@ -26,12 +26,10 @@ _plans = Plans()
 
 
 def softmax(x: Any, simulator: Device | None = None) -> Any:
-    if plan := _plans.find(x):
-        out = plan.new_output()
-        plan.launch(x.data_ptr(), 0, out.data_ptr())
+    if (out := _plans.repeat((x, None))) is not None:
         return out
 
     out, gpu, launch = first_call(SOFTMAX, x, None, 0, simulator)
     if launch:
-        _plans.remember([x], out, gpu, launch)
+        _plans.remember([x, None], out, gpu, launch)
     return out

@@ -9,7 +9,6 @@ from typing import Any
 from lanewise.devices.interface import Device
 from lanewise.operators.hip import (
     ELEMENT_BYTES,
-    HOST,
     Extent,
     HipFile,
     Launch,
@@ -22,10 +21,9 @@ from lanewise.operators.operands import (
     device_of,
     empty,
     read,
-    zero_floats,
 )
 from lanewise.operators.plans import Plans
-from lanewise.operators.scratch import SCRATCH_FLOATS, stream_scratch
+from lanewise.operators.scratch import SCRATCH_FLOATS, zero_scratch
 from lanewise.operators.walks import walk_together
 from lanewise.results.kernels import LaunchShape
 
@@ -36,20 +34,24 @@ _plans = Plans()
 
 
 def sum(x: Any, simulator: Device | None = None) -> Any:
-    if plan := _plans.find(x):
-        out = plan.new_output()
-        scratch = stream_scratch(x)
-        plan.launch(x.data_ptr(), scratch.data_ptr(), out.data_ptr())
+    if (out := _plans.repeat((x,))) is not None:
         return out
 
     given = (x,)
     x, address, layout = read(x, "x")
-    launch = _plan(device_of(layout.gpu, simulator), layout)
+    launch = _with_scratch(_plan(device_of(layout.gpu, simulator), layout), layout.gpu)
     out = empty(x, ())
-    scratch = zero_floats(x, SCRATCH_FLOATS) if layout.gpu == HOST else stream_scratch(x)
-    launch(address, address_of(scratch), address_of(out))
+    launch(address, address_of(out))
     _plans.remember(given, out, layout.gpu, launch)
     return out if layout.library == "torch" else out[()]
+
+
+def _with_scratch(launch: Launch, gpu: int) -> Launch:
+    def launch_on_scratch(x: int, out: int) -> None:
+        scratch = zero_scratch(gpu)
+        launch(x, address_of(scratch), out)
+
+    return launch_on_scratch
 
 
 def plan_rung(rung: HipFile, device: Device, x: Layout) -> tuple[Launch, Launch | None]:
