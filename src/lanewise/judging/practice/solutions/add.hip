@@ -1,7 +1,7 @@
 // A thread adds four floats, with one 16-byte access to each array.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
+#define THREADS 256  // tune: 64..1024
 
 __global__ void add(const float* a, const float* b, float* out, long long n) {
   const long long first = 4 * ((long long)blockIdx.x * THREADS + threadIdx.x);

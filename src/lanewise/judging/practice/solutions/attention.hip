@@ -3,8 +3,8 @@
 #include <hip/hip_bf16.h>
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
-#define BLOCK_KEYS 16
+#define THREADS 256  // tune: 64..512
+#define BLOCK_KEYS 16  // tune: 8, 16
 
 using bf16 = __hip_bfloat16;
 constexpr int OWN = 16;  // of a head's elements, for each of the LANES that share a query

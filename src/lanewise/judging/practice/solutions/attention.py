@@ -4,10 +4,10 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_QUERIES = 128
-BLOCK_KEYS = 32
-NUM_WARPS = 8
-NUM_STAGES = 2
+BLOCK_QUERIES = 128  # tune: 32..256
+BLOCK_KEYS = 32  # tune: 16..128
+NUM_WARPS = 8  # tune: 4..16
+NUM_STAGES = 2  # tune: 1, 2, 3, 4
 
 
 @triton.jit

@@ -2,9 +2,9 @@
 // The weights wait in LDS, where all lanes read the same ones.
 #include <hip/hip_runtime.h>
 
-#define THREADS 128
-#define BLOCK_FILTERS 32
-#define BLOCK_CHANNELS 8
+#define THREADS 128  // tune: 64..512
+#define BLOCK_FILTERS 32  // tune: 8..64
+#define BLOCK_CHANNELS 8  // tune: 2..16
 
 __global__ void __launch_bounds__(THREADS)
     convolution(const float* image, const float* weight, float* out, int channels, int filters,

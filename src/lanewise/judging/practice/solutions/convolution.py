@@ -4,10 +4,10 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_FILTERS = 64
-BLOCK_PIXELS = 64
-BLOCK_CHANNELS = 16
-NUM_WARPS = 4
+BLOCK_FILTERS = 64  # tune: 16..128
+BLOCK_PIXELS = 64  # tune: 32..256
+BLOCK_CHANNELS = 16  # tune: 16..64
+NUM_WARPS = 4  # tune: 4..16
 
 
 @triton.jit

@@ -2,8 +2,8 @@
 #include <float.h>
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
-#define ITEMS 8
+#define THREADS 256  // tune: 64..1024
+#define ITEMS 8  // tune: 1..16
 
 __global__ void cross_entropy(const float* logits, const int* labels, float* loss, int classes) {
   __shared__ float peaks_lds[THREADS], sums_lds[THREADS];

@@ -1,7 +1,7 @@
 // A block copies one token's row: 16 bytes at a time, if every row starts on a multiple of that.
 #include <hip/hip_runtime.h>
 
-#define THREADS 128
+#define THREADS 128  // tune: 64..1024
 
 template <class T> __global__ void copy_row(const T* table, const int* ids, T* out, int width) {
   const T* row = table + size_t(ids[blockIdx.x]) * width;

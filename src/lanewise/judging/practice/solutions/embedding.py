@@ -4,8 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK = 1024
-NUM_WARPS = 4
+BLOCK = 1024  # tune: 256..8192
+NUM_WARPS = 4  # tune: 1..16
 
 
 @triton.jit

@@ -2,7 +2,7 @@
 // A thread's rows and columns are 16 apart, so that a wave's stores are coalesced.
 #include <hip/hip_runtime.h>
 
-#define TILE 64
+#define TILE 64  // tune: 32..128
 
 constexpr int SIDE = 16, OWN = TILE / SIDE;
 

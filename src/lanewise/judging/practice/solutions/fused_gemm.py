@@ -4,11 +4,11 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_M = 128
-BLOCK_N = 128
-BLOCK_K = 32  # of 16-bit elements, and half as many of float32
-NUM_WARPS = 8
-NUM_STAGES = 3
+BLOCK_M = 128  # tune: 32..256
+BLOCK_N = 128  # tune: 32..256
+BLOCK_K = 32  # tune: 32..128
+NUM_WARPS = 8  # tune: 4..16
+NUM_STAGES = 3  # tune: 1, 2, 3, 4
 
 
 @triton.jit
@@ -43,5 +43,6 @@ def linear_gelu(
 def solve(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
     (m, k), n = a.shape, b.shape[1]
     grid = triton.cdiv(n, BLOCK_N), triton.cdiv(m, BLOCK_M)
-    arguments = a, b, bias, out, m, n, k, BLOCK_M, BLOCK_N, max(16, BLOCK_K * 2 // a.itemsize)
+    block_k = BLOCK_K * 2 // a.itemsize  # the same bytes, in any type
+    arguments = a, b, bias, out, m, n, k, BLOCK_M, BLOCK_N, block_k
     linear_gelu[grid](*arguments, num_warps=NUM_WARPS, num_stages=NUM_STAGES)

@@ -1,8 +1,8 @@
 // A block counts its share in LDS, and then makes one global atomic addition for each bin.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
-#define MAX_BLOCKS 1024
+#define THREADS 256  // tune: 64..1024
+#define MAX_BLOCKS 1024  // tune: 256..4096
 
 constexpr int BINS = 256;
 

@@ -4,9 +4,9 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK = 2048
-MAX_PROGRAMS = 1024
-NUM_WARPS = 4
+BLOCK = 2048  # tune: 256..8192
+MAX_PROGRAMS = 1024  # tune: 256..4096
+NUM_WARPS = 4  # tune: 1..16
 BINS = tl.constexpr(256)
 
 

@@ -2,7 +2,7 @@
 // Only the first of the three passes goes to memory.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
+#define THREADS 256  // tune: 64..1024
 
 __device__ float block_mean(float sum, int columns, float* sums_lds) {
   for (int step = 16; step > 0; step /= 2) sum += __shfl_down(sum, step, 32);

@@ -7,8 +7,8 @@ import torch
 import triton
 import triton.language as tl
 
-MAX_BLOCK = 4096
-NUM_WARPS = 8
+MAX_BLOCK = 4096  # tune: 512..8192
+NUM_WARPS = 8  # tune: 1..16
 
 
 @triton.jit

@@ -2,9 +2,9 @@
 // `lanewise bench matmul` shows the steps from here to the limit.
 #include <hip/hip_runtime.h>
 
-#define BLOCK_M 128
-#define BLOCK_N 64
-#define BLOCK_K 16
+#define BLOCK_M 128  // tune: 32..128
+#define BLOCK_N 64  // tune: 32..128
+#define BLOCK_K 16  // tune: 8..32
 
 constexpr int SIDE = 16, THREADS = SIDE * SIDE, OWN_M = BLOCK_M / SIDE, OWN_N = BLOCK_N / SIDE;
 

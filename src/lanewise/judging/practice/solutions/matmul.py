@@ -4,11 +4,11 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_M = 128
-BLOCK_N = 128
-BLOCK_K = 32  # of 16-bit elements, and half as many of float32
-NUM_WARPS = 8
-NUM_STAGES = 3
+BLOCK_M = 128  # tune: 32..256
+BLOCK_N = 128  # tune: 32..256
+BLOCK_K = 32  # tune: 32..128
+NUM_WARPS = 8  # tune: 4..16
+NUM_STAGES = 3  # tune: 1, 2, 3, 4
 
 
 @triton.jit
@@ -36,5 +36,6 @@ def multiply(
 
 def solve(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, m: int, n: int, k: int) -> None:
     grid = triton.cdiv(m, BLOCK_M), triton.cdiv(n, BLOCK_N)
-    blocks = BLOCK_M, BLOCK_N, max(16, BLOCK_K * 2 // a.itemsize)
+    block_k = BLOCK_K * 2 // a.itemsize  # the same bytes, in any type
+    blocks = BLOCK_M, BLOCK_N, block_k
     multiply[grid](a, b, out, m, n, k, *blocks, num_warps=NUM_WARPS, num_stages=NUM_STAGES)

@@ -1,7 +1,7 @@
 // 32 lanes walk along a row side by side, and add their sums through shuffles.
 #include <hip/hip_runtime.h>
 
-#define THREADS 128
+#define THREADS 128  // tune: 64..1024
 
 __global__ void matvec(const float* a, const float* x, float* out, int rows, int columns) {
   const int row = blockIdx.x * (THREADS / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;

@@ -4,9 +4,9 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_ROWS = 4
-BLOCK_COLUMNS = 512
-NUM_WARPS = 4
+BLOCK_ROWS = 4  # tune: 1..16
+BLOCK_COLUMNS = 512  # tune: 128..2048
+NUM_WARPS = 4  # tune: 1..16
 
 
 @triton.jit

@@ -2,9 +2,9 @@
 // x is read twice, so this reaches two thirds of the limit at most.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
-#define ITEMS 4
-#define MAX_CHUNKS 1024
+#define THREADS 256  // tune: 64..1024
+#define ITEMS 4  // tune: 1..16
+#define MAX_CHUNKS 1024  // tune: 256..4096
 
 __device__ float chunk_sums[MAX_CHUNKS];
 

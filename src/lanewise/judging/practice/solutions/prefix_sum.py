@@ -7,9 +7,9 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK = 2048
-MAX_CHUNKS = 1024
-NUM_WARPS = 8
+BLOCK = 2048  # tune: 256..8192
+MAX_CHUNKS = 1024  # tune: 256..4096
+NUM_WARPS = 8  # tune: 1..16
 
 
 @triton.jit

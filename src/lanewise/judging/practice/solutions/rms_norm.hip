@@ -1,7 +1,7 @@
 // A block reads its row twice, and the second time finds it in the cache.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
+#define THREADS 256  // tune: 64..1024
 
 __global__ void rms_norm(const float* __restrict__ x, const float* __restrict__ weight,
                          float* __restrict__ out, int columns, float eps) {

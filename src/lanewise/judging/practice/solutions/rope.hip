@@ -1,7 +1,7 @@
 // A block takes a token, and a thread turns whole pairs. The cos and sin stay in the cache.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
+#define THREADS 256  // tune: 64..1024
 
 __global__ void rope(const float* __restrict__ x, const float* __restrict__ cos,
                      const float* __restrict__ sin, float* __restrict__ out, int heads, int pairs) {

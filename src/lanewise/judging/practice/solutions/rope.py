@@ -4,8 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_HEADS = 8
-NUM_WARPS = 4
+BLOCK_HEADS = 8  # tune: 1..32
+NUM_WARPS = 4  # tune: 1..16
 
 
 @triton.jit

@@ -1,7 +1,7 @@
 // A block reads its row for the maximum, for the sum and to store it: twice from the cache.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
+#define THREADS 256  // tune: 64..1024
 
 // Every thread gets the result.
 template <class Combine> __device__ float across_block(float value, float* lds, Combine combine) {

@@ -4,8 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
-MAX_BLOCK = 4096
-NUM_WARPS = 4
+MAX_BLOCK = 4096  # tune: 512..8192
+NUM_WARPS = 4  # tune: 1..16
 
 
 @triton.jit

@@ -1,8 +1,8 @@
 // Many blocks leave a total each, and then one block adds those in the same way.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
-#define MAX_BLOCKS 1024
+#define THREADS 256  // tune: 64..1024
+#define MAX_BLOCKS 1024  // tune: 256..4096
 
 __device__ float block_totals[MAX_BLOCKS];
 

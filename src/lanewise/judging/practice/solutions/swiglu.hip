@@ -1,8 +1,8 @@
 // One pass over both arrays. A thread loads all of its elements before it uses any.
 #include <hip/hip_runtime.h>
 
-#define THREADS 256
-#define ITEMS 4
+#define THREADS 256  // tune: 64..1024
+#define ITEMS 4  // tune: 1..16
 
 __global__ void swiglu(const float* gate, const float* up, float* out, size_t n) {
   const size_t first = size_t(blockIdx.x) * THREADS * ITEMS + threadIdx.x;

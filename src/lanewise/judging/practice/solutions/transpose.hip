@@ -1,8 +1,8 @@
 // A block turns a tile in LDS, so that its loads and its stores both run along rows.
 #include <hip/hip_runtime.h>
 
-#define TILE 64
-#define BLOCK_ROWS 8
+#define TILE 64  // tune: 32, 64
+#define BLOCK_ROWS 8  // tune: 2..16
 
 __global__ void transpose(const float* x, float* out, int rows, int columns) {
   __shared__ float tile_lds[TILE][TILE + 1];  // the padding spreads a column over all the banks

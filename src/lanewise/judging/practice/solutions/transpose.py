@@ -4,9 +4,9 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK_ROWS = 64
-BLOCK_COLUMNS = 64
-NUM_WARPS = 8
+BLOCK_ROWS = 64  # tune: 16..128
+BLOCK_COLUMNS = 64  # tune: 16..128
+NUM_WARPS = 8  # tune: 1..16
 
 
 @triton.jit
