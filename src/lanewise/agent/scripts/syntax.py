@@ -1,0 +1,123 @@
+"""A Python file as text and as a tree: where each node lies, and what each scope binds."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeGuard
+
+from lanewise.agent.knobs.syntax import Syntax
+
+Span = tuple[int, int]
+Edit = tuple[Span, str]
+
+_FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
+_SCOPES = (*_FUNCTIONS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Code(Syntax):
+    """Unlike the search for knobs, this must not guess: it follows Python's rules of scope."""
+
+    def span(self, node: Any) -> Span:
+        """A definition begins at its first decorator."""
+        start, end = super().span(node)
+        if decorators := getattr(node, "decorator_list", None):
+            start = self.text.rindex("@", 0, self.span(decorators[0])[0])
+        return start, end
+
+    def line_around(self, offset: int) -> Span:
+        """With its line end."""
+        number = self.line_number(offset)
+        return self._starts[number - 1], min(self._starts[number], len(self.text))
+
+    def line_number(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def indent(self, node: ast.AST) -> str:
+        line = self._lines[self.line_number(self.span(node)[0]) - 1]
+        return line[: len(line) - len(line.lstrip())]
+
+    def source(self, node: ast.AST, edits: Iterable[Edit] = ()) -> str:
+        """As it would stand at the left margin."""
+        start, end = self.span(node)
+        moved = [((first - start, last - start), new) for (first, last), new in edits]
+        return edited(self.text[start:end], moved).replace(f"\n{self.indent(node)}", "\n")
+
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The node, and then all that it lies in."""
+        return itertools.chain([node], self.ancestors(node))
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(it for it in self.around(node) if isinstance(it, ast.stmt))
+
+    def namespace(self, node: ast.AST) -> ast.AST:
+        """The function, lambda or comprehension that it is in, or else the module."""
+        return next((it for it in self.ancestors(node) if isinstance(it, _SCOPES)), self.tree)
+
+    def binders(self, name: str, seen_from: ast.AST) -> list[ast.AST]:
+        """What gives the name a value, in order, in the nearest scope that does."""
+        scope = self.namespace(seen_from)
+        while not (found := [it for bound, it in bound_in(scope) if bound == name]):
+            if scope is self.tree:
+                break
+            scope = self.namespace(scope)
+        return sorted(found, key=self.span)
+
+
+def bound_in(scope: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that a scope or a statement binds, and by which node."""
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            yield node.id, node
+        elif isinstance(node, ast.arg):
+            yield node.arg, node
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0], node
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name, node
+        elif not isinstance(node, _SCOPES):
+            yield from bound_in(node)
+
+
+def names_bound(statement: ast.AST) -> list[str]:
+    return sorted({name for name, _ in bound_in(ast.Module([statement], []))})  # type: ignore[list-item]
+
+
+def reads(node: ast.AST) -> Iterator[ast.Name]:
+    """Its uses of names that are not a function's own."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        yield node
+    own = {name for name, _ in bound_in(node)} if isinstance(node, _SCOPES) else set()
+    for child in ast.iter_child_nodes(node):
+        # Decorators and defaults are worked out before there are any parameters.
+        is_outside = child in getattr(node, "decorator_list", ()) or type(child) is ast.arguments
+        yield from (it for it in reads(child) if is_outside or it.id not in own)
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """Insertions at one place keep their order."""
+    parts, done = [], 0
+    for (start, end), new in sorted(edits, key=lambda it: it[0]):
+        parts += [text[done:start], new]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
+
+
+def indented(text: str, indent: str) -> str:
+    """All but its first line, which is already in place."""
+    first, *rest = text.split("\n")
+    return "\n".join([first, *(indent + it if it else it for it in rest)])
+
+
+def autotune_configs(definition: ast.AST) -> ast.expr | None:
+    """The list in a kernel's `@triton.autotune(configs=...)`."""
+    for call in getattr(definition, "decorator_list", ()):
+        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("autotune"):
+            named = [it.value for it in call.keywords if it.arg == "configs"]
+            return next(iter([*named, *call.args]), None)
+    return None
+
+
+def is_launch(node: ast.AST) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript)
