@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from typing import Any
 from lanewise.agent.decisions import decide, decide_final, stop_reasons
 from lanewise.agent.proposer import Proposer
 from lanewise.agent.replay import resumable
+from lanewise.agent.tasks import suffix_of
 from lanewise.agent.workers import Workers, job_for
 from lanewise.agent.workers.local import LocalWorkers
 from lanewise.records import campaigns
@@ -39,7 +39,6 @@ from lanewise.results.verdicts import Verdict
 Listener = Callable[[History, str, Attempt | None], object]
 
 _TOO_LONG = f"over the limit of {campaigns.MAX_SOURCE_BYTES >> 20} MiB"
-_PYTHON = re.compile(r"^(?:import \w|from [\w.]+ import |def \w+\()", re.MULTILINE)
 
 
 class Campaign:
@@ -160,9 +159,10 @@ class Campaign:
         while self._send_pending() < (self._workers.count if self.history.incumbent else 1):
             if reason := next(stop_reasons(self.history), None):
                 return reason
-            is_full = len(self.history.attempts) >= campaigns.MAX_ATTEMPTS
-            if is_full or (proposal := proposer.propose(self.history)) is None:
+            if len(self.history.attempts) >= campaigns.MAX_ATTEMPTS:
                 return "exhausted"
+            if (proposal := proposer.propose(self.history)) is None:
+                return proposer.stopped_by
             self._propose(replace(proposal, author=proposal.author or proposer.name))
             if any(it.done() for it in self._flying):  # so that no verdict waits unrecorded
                 break
@@ -221,9 +221,9 @@ def _completed(proposal: Proposal, history: History) -> Proposal:
     if proposal.parent is None and history.incumbent:
         proposal = replace(proposal, parent=history.incumbent.number)
     if proposal.suffix is None and proposal.source:
-        is_python = bool(_PYTHON.search(proposal.source))
-        if is_python != history.task.name.endswith(".py"):
-            return replace(proposal, suffix=".py" if is_python else ".hip")
+        suffix = suffix_of(proposal.source)
+        if (suffix == ".py") != history.task.name.endswith(".py"):
+            return replace(proposal, suffix=suffix)
     return proposal
 
 

@@ -19,20 +19,17 @@ def decide(history: History, rival: int | None, verdict: Verdict) -> Decision:
     if (incumbent := history.incumbent) is None:
         return Decision("first")
     if verdict.time_is == "predicted":
-        if not (incumbent.time_us and verdict.time_us):
-            return Decision("lost")
-        speedup = incumbent.time_us / verdict.time_us
-        return Decision("won" if speedup > history.rules.least_speedup else "lost", speedup)
+        return decide_by_prediction(history, incumbent.time_us, verdict.time_us)
     if rival is None:
         return Decision("again")
-    return _by_samples(history, verdict, "won" if rival == incumbent.number else "again", "lost")
+    return decide_by_samples(
+        history, verdict, "won" if rival == incumbent.number else "again", "lost"
+    )
 
 
 def decide_final(history: History, verdict: Verdict) -> Decision:
     """Of many noisy comparisons, some are won by luck. So a winner must beat the start afresh."""
-    if not verdict.is_correct:
-        return Decision("refuted")
-    return _by_samples(history, verdict, "confirmed", "refuted")
+    return decide_by_samples(history, verdict, "confirmed", "refuted")
 
 
 def stop_reasons(history: History) -> Iterator[StopReason]:
@@ -58,8 +55,17 @@ def reaches_roofline(history: History, attempt: Attempt) -> bool:
     return bool(wanted and share and wanted <= share <= PAST_THE_ROOFLINE)
 
 
-def _by_samples(history: History, verdict: Verdict, win: Outcome, loss: Outcome) -> Decision:
-    if not verdict.samples:
+def decide_by_prediction(
+    history: History, rival_us: float | None, time_us: float | None
+) -> Decision:
+    if not (rival_us and time_us):
+        return Decision("lost")
+    speedup = rival_us / time_us
+    return Decision("won" if speedup > history.rules.least_speedup else "lost", speedup)
+
+
+def decide_by_samples(history: History, verdict: Verdict, win: Outcome, loss: Outcome) -> Decision:
+    if not (verdict.is_correct and verdict.samples):
         return Decision(loss)
     found = pool_comparisons([paired(it.baseline_us, it.candidate_us) for it in verdict.samples])
     low, high = found.interval or (None, None)

@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from lanewise.results.campaigns import History, Proposal
+from lanewise.results.campaigns import History, Proposal, StopReason
 
 
 class Proposer(ABC):
     """All that it knows of a campaign is in the history, so that a new one can resume it."""
 
     name: str
+    stopped_by: StopReason = "exhausted"  # why `propose` returned None
 
     @property
     def options(self) -> Mapping[str, Any]:

@@ -4,36 +4,41 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from lanewise.agent.decisions import decide, decide_final, reaches_roofline, stop_reasons
 from lanewise.records.campaigns import Ending, histories_of, history_of
 from lanewise.records.exchange import IMPORTED
-from lanewise.records.ledger import altered
-from lanewise.report.campaign.document import candidates_json, source_hash
+from lanewise.records.ledger import faults_of
+from lanewise.report.campaign.document import source_hash, whole_record
 from lanewise.results.campaigns import Decision, Hearing, History, Replay, Replayed
 from lanewise.results.errors import InputError
 from lanewise.results.plain import from_plain
-from lanewise.results.records import StoredRun
+from lanewise.results.records import Record, StoredRun
 
 # Far above the rounding of another machine's arithmetic, and far below anything that decides.
 TOLERANCE = 1e-9
+_RESULTS = ("candidates", "best_number", "final", "versus_baseline", "stopped")
 _HEARINGS = ("hearing", "final", "baseline")
 
 
 def replay(run: StoredRun) -> Replay:
-    faults = [f"entry {at} is not what was written" for at in altered(run.ledger)]
+    faults = faults_of(run.ledger)
     steps = []
     histories = histories_of(run)
     before = next(histories)
-    for entry, after in zip(run.ledger[1:], histories, strict=True):
+    for entry in run.ledger[1:]:
+        try:
+            after = next(histories)
+        except InputError as error:
+            faults.append(error.message)
+            break
         if entry.kind in _HEARINGS:
             steps.append(_replayed(before, entry.kind, from_plain(Hearing, entry.body)))
         elif entry.kind == "ending":
             faults += _ending_faults(before, from_plain(Ending, entry.body))
         before = after
-    faults += _summary_faults(before, run.record.document)
+    faults += _summary_faults(before, run.record)
     return Replay(before, tuple(steps), tuple(faults))
 
 
@@ -100,21 +105,36 @@ def _ending_faults(before: History, ending: Ending) -> Iterator[str]:
 
 def _ever_holds(history: History, reason: str) -> bool:
     """Jobs in flight, and the final timing, go on after the reason has come up."""
+    if reason == "tokens":  # a proposer stops before a request that would overspend
+        return history.budget.tokens is not None
     if reason == "roofline":
         return any(reaches_roofline(history, it) for it in history.attempts)
     return reason in stop_reasons(history)
 
 
-def _summary_faults(history: History, document: Mapping[str, Any] | None) -> Iterator[str]:
-    """An exported file repeats the ledger's result, for those who read no further."""
-    if document is None:
+def _summary_faults(history: History, told: Record) -> Iterator[str]:
+    """An exported file repeats the ledger's results, for those who read no further."""
+    if told.document is None:
         return
-    fields = ("verdict", "accepted", "time_us", "time_is")
-    told = document.get("candidates")
-    is_table = isinstance(told, list) and all(isinstance(it, dict) for it in told)
-    rows = [[it.get(name) for name in fields] for it in told or ()] if is_table else None
-    if rows != [[it[name] for name in fields] for it in candidates_json(history)]:
-        yield "its summary of the candidates is not what its ledger says"
+    found = whole_record(told, history)
+    assert found.document
+    for name in _RESULTS:
+        if not _says_the_same(told.document.get(name), found.document[name]):
+            yield f"`document.{name}` is not what its ledger says"
+    times = [
+        [(it.time_us, list(it.samples_us)) for it in one.measurements] for one in (told, found)
+    ]
+    if times[0] != times[1]:
+        yield "`measurements` is not what its ledger says"
+
+
+def _says_the_same(told: object, found: object) -> bool:
+    """Another version of Lanewise may give more fields, or fewer."""
+    if isinstance(told, dict) and isinstance(found, dict):
+        return all(_says_the_same(told[it], found[it]) for it in told.keys() & found.keys())
+    if isinstance(told, list) and isinstance(found, list):
+        return len(told) == len(found) and all(map(_says_the_same, told, found))
+    return told == found
 
 
 def _are_close(one: Decision, other: Decision) -> bool:

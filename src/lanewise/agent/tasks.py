@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import ast
+import importlib.util
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from lanewise.agent.knobs.syntax import text_of
 from lanewise.compiler.sources import read_source
 from lanewise.compiler.units import reached_texts
+from lanewise.devices.selection import choose_device
 from lanewise.records.campaigns import MAX_FILES, SUFFIXES
 from lanewise.results.campaigns import Task
 from lanewise.results.errors import InputError
 from lanewise.results.verdicts import Assignment, PeerName
 
 _BUILT_BY_PYTHON = (".cu", ".cuh", ".hip", ".cpp", ".h", ".hpp")
+_PYTHON = re.compile(r"^(?:import \w|from [\w.]+ import |def \w+\()", re.MULTILINE)
 
 
 def make_task(
@@ -48,20 +53,21 @@ def default_start(problem: str, device: str | None) -> Path | None:
     from lanewise.judging import practice
 
     path = Path(problem)
-    if problem in practice.names():
+    if problem in practice.problem_names():
         return practice.solution_path(problem, "triton" if _runs_triton(device) else "hip")
     submission = (path.parent if path.name == "task.yml" else path) / "submission.py"
     kept = (it for it in (submission, path) if os.path.isfile(it) and it.suffix == ".py")  # noqa: PTH113  it never raises
     return next((it for it in kept if _has_kernel(read_source(it).text)), None)
 
 
+def suffix_of(source: str) -> str:
+    return ".py" if _PYTHON.search(source) else ".hip"
+
+
 def _runs_triton(device: str | None) -> bool:
     """A simulated HIP candidate is judged sooner, and on NVIDIA's chips Triton is not simulated."""
-    import importlib.util
-
-    from lanewise.devices.selection import choose_device
-
-    return bool(importlib.util.find_spec("triton")) and choose_device(device).kind == "gpu"
+    is_gpu = (device or choose_device(None).name).startswith("gpu")
+    return is_gpu and bool(importlib.util.find_spec("triton"))
 
 
 def _has_kernel(text: str) -> bool:
@@ -100,9 +106,8 @@ def _named_files(text: str, top: Path, beside: Path) -> Iterator[Path]:
             )
             for alias in node.names:
                 yield from _module_files(folder, f"{node.module or ''}.{alias.name}")
-        elif isinstance(node, ast.Constant) and isinstance(name := node.value, str):
-            if name.endswith(_BUILT_BY_PYTHON) and not name.startswith("/"):
-                yield beside / name
+        elif (name := text_of(node)) and name.endswith(_BUILT_BY_PYTHON) and name[0] != "/":
+            yield beside / name
 
 
 def _module_files(folder: Path, dotted: str) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from lanewise.cli.bench import bench
 from lanewise.cli.completion import rejoin_bash_words
 from lanewise.cli.doctor import doctor
 from lanewise.cli.examples import examples
+from lanewise.cli.optimize import optimize
 from lanewise.cli.problems import problems
 from lanewise.cli.run import run
 from lanewise.cli.runs import runs
@@ -23,6 +24,7 @@ INTERRUPTED = 130
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
 app.command()(bench)
+app.command()(optimize)
 app.command()(tune)
 app.add_typer(runs, name="runs")
 app.command()(doctor)

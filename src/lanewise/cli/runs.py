@@ -1,7 +1,8 @@
-"""`lanewise runs`: list, show, compare, export and import the runs that are kept."""
+"""`lanewise runs`: list, show, compare, replay, export and import the runs that are kept."""
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import json
 import os
@@ -18,21 +19,25 @@ from lanewise.cli.documents import (
     JsonFile,
     check_destination,
     present,
+    status_line,
     tell,
     write,
 )
+from lanewise.cli.options import HtmlFile, device_option
 from lanewise.results.errors import InputError
 
 if TYPE_CHECKING:
     from lanewise.records.store import Store
+    from lanewise.results.campaigns import Replay
     from lanewise.results.records import StoredRun
 
 ROWS_ON_A_TERMINAL = 20
+CAMPAIGN = "optimize"
 
 runs = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="List, show, compare and export earlier runs, and import profilers' files.",
+    help="List, show, compare, replay, export and import runs.",
 )
 
 _WHICH = "A run's id; last, last~1 and so on; or a file that `runs import` would read."
@@ -81,13 +86,104 @@ def list_runs(
 def show(
     run: Run,
     everything: Annotated[bool, typer.Option("--all", help="Every row and counter.")] = False,
+    attempt: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Of a campaign: its prompt, source and verdict."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write a campaign's results there."),
+    ] = None,
     json_file: JsonFile = None,
+    html_file: HtmlFile = None,
 ) -> None:
-    """Show a run: its conditions, times and counters."""
+    """Show a run's conditions and times, or a campaign."""
     from lanewise.report.stored.run import show_text
 
-    found = _find(_store(json_file, run), run)
-    present(lambda: show_text(found, everything), json_file, lambda: _exported_json(found))
+    found = _find(store := _store(json_file, run), run)
+    if found.record.kind == CAMPAIGN or (attempt, output, html_file) != (None, None, None):
+        check_destination(html_file, store.path, run)
+        text = _show_campaign(found, attempt, output, html_file)
+    else:
+        text = show_text(found, everything)
+    present(lambda: text, json_file, lambda: _exported_json(found))
+
+
+def _show_campaign(
+    run: StoredRun, attempt: int | None, output: str | None, html_file: str | None
+) -> str:
+    from lanewise.agent.outputs import write_outputs
+    from lanewise.records.campaigns import history_of
+    from lanewise.report.campaign.page import page_html
+    from lanewise.report.campaign.text import attempt_text, history_text
+
+    history = history_of(run)
+    if attempt is not None and attempt > len(history.attempts):
+        raise InputError(f"there is no attempt {attempt}: the last is {len(history.attempts)}")
+    files = None if output is None else write_outputs(history, Path(output))
+    if html_file is not None:
+        write(html_file, page_html(history))
+    if attempt is None:
+        return history_text(history, files)
+    return attempt_text(history, history.attempt(attempt))
+
+
+@runs.command("replay")
+def replay_run(
+    run: Run,
+    measure: Annotated[
+        bool, typer.Option("--measure", help="Also judge them again. This runs their code.")
+    ] = False,
+    device: Annotated[str | None, device_option("the campaign's own kind")] = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Make a campaign's decisions again from its ledger.
+
+    \b
+    Examples:
+      lanewise runs replay last
+      lanewise runs replay campaign.json --measure --device gpu
+    """
+    from lanewise.agent.replay import replay
+    from lanewise.report.campaign.document import replay_json
+    from lanewise.report.campaign.text import replay_text
+
+    if device is not None and not measure:
+        raise InputError("a replay needs no --device", fix="add --measure to judge them again")
+    stored = _load(_store(json_file, run), run)
+    if stored.ledger and stored.record.kind != CAMPAIGN and not measure:
+        _check_ledger(stored, json_file)
+        return
+    found = replay(stored)
+    if measure and found.agrees:
+        found = _remeasured(found, device)
+    present(lambda: replay_text(found), json_file, lambda: json.dumps(replay_json(found), indent=1))
+    if not found.agrees:
+        raise typer.Exit(1)
+
+
+def _remeasured(found: Replay, device: str | None) -> Replay:
+    from lanewise.agent.remeasuring import remeasure
+    from lanewise.agent.workers.local import LocalWorkers
+    from lanewise.devices.selection import choose_device
+
+    then = found.history.statement
+    choice = choose_device(device, default=then.device if then.simulated else "auto")
+    with contextlib.closing(LocalWorkers([choice.name])) as workers, status_line() as status:
+        return remeasure(found, workers, status.update)
+
+
+def _check_ledger(run: StoredRun, json_file: str | None) -> None:
+    """Of a run that is no campaign, only that it is as it was written."""
+    from lanewise.records.exchange import FORMAT
+    from lanewise.records.ledger import faults_of
+
+    faults = faults_of(run.ledger)
+    whole = f"The {len(run.ledger):,} entries of its ledger are as they were written."
+    document = {"format": FORMAT, "id": run.id, "agrees": not faults, "faults": faults}
+    present(lambda: "\n".join(faults) or whole, json_file, lambda: json.dumps(document, indent=1))
+    if faults:
+        raise typer.Exit(1)
 
 
 @runs.command()
@@ -166,20 +262,22 @@ def import_file(
     ],
     json_file: JsonFile = None,
 ) -> None:
-    """Keep a profiler's file as a run, and say which kernels take the time."""
+    """Keep a profiler's file, or an exported run or campaign."""
     from lanewise.measure.profilers.files import read_run
     from lanewise.records.database import StoreError
     from lanewise.report.stored.run import import_json, import_text
 
     store = _store(json_file, file)
-    run, failure = read_run(Path(file)), None
+    run, failure = _completed(read_run(Path(file))), None
     try:
-        run = replace(run, id=store.save(run.record, run.created))
+        run = replace(run, id=store.save(run.record, run.created, run.ledger))
     except StoreError as error:
         failure = error
     present(lambda: import_text(run), json_file, lambda: json.dumps(import_json(run), indent=1))
     for note in run.record.notes:
         tell(f"note: {note}")
+    if run.record.kind == CAMPAIGN and not _agrees(run):
+        tell(f"its ledger disagrees with itself: `lanewise runs replay {file}` says where")
     if failure:
         raise StoreError(f"this run was not kept: {failure.message}", fix=failure.fix)
 
@@ -192,7 +290,28 @@ def _store(destination: str | None, *inputs: str) -> Store:
     return store
 
 
+def _agrees(run: StoredRun) -> bool:
+    from lanewise.agent.replay import replay
+
+    return replay(run).agrees
+
+
+def _completed(run: StoredRun) -> StoredRun:
+    """Only a campaign's ledger is stored. Its times and its document follow from that."""
+    if run.record.kind != CAMPAIGN:
+        return run
+    from lanewise.records.campaigns import history_of
+    from lanewise.report.campaign.document import whole_record
+
+    whole = whole_record(run.record, history_of(run))
+    return replace(run, record=whole) if run.record.document is None else run
+
+
 def _find(store: Store, spelling: str) -> StoredRun:
+    return _completed(_load(store, spelling))
+
+
+def _load(store: Store, spelling: str) -> StoredRun:
     if re.fullmatch(r"[0-9]+|last(~[0-9]+)?", spelling) or not os.path.lexists(spelling):
         return store.find(spelling)
     from lanewise.measure.profilers.files import read_run

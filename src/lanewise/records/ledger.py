@@ -64,11 +64,11 @@ def digest_of(before: str, kind: str, created: str, body: Mapping[str, Any]) -> 
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def altered(entries: Sequence[Entry]) -> list[int]:
-    """The positions of those that are not what was written after the one before."""
+def faults_of(entries: Sequence[Entry]) -> list[str]:
+    """A sentence for each that is not what was written after the one before."""
     befores = ["", *(it.digest for it in entries)]
     return [
-        at
+        f"entry {at} of its ledger was altered, or the one before it is missing"
         for at, it in enumerate(entries)
         if it.digest != digest_of(befores[at], it.kind, it.created, it.body)
     ]

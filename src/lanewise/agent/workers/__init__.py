@@ -19,6 +19,7 @@ class Job:
     candidate: Source
     rival: Source | None = None
     processes: int = 1
+    timed: bool = True
 
 
 def job_for(history: History, attempt: Attempt, rival: Attempt | None) -> Job:
@@ -27,9 +28,10 @@ def job_for(history: History, attempt: Attempt, rival: Attempt | None) -> Job:
 
 
 class Workers(ABC):
-    """A campaign keeps up to `count` jobs in flight."""
+    """A campaign keeps up to `count` jobs in flight. `device` is spelled as for `--device`."""
 
     count: int = 1
+    device: str | None = None
 
     @abstractmethod
     def describe(self, assignment: Assignment) -> Statement:

@@ -31,6 +31,7 @@ class Court:
         task = job.task
         terms = Terms(
             baseline=placed(job.rival, task) if job.rival else task.baseline,
+            timed=job.timed,
             processes=job.processes,
             timeout_s=task.timeout_s,
             memory_gib=task.memory_gib,

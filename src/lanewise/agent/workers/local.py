@@ -17,6 +17,7 @@ class LocalWorkers(Workers):
 
     def __init__(self, devices: Sequence[str | None] = (None,)):
         self.count = len(devices)
+        self.device = devices[0] if len(set(devices)) == 1 else "gpu"
         self._courts = [Court(device) for device in devices]
         self._free: queue.SimpleQueue[Court] = queue.SimpleQueue()
         for court in self._courts:

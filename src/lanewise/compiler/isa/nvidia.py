@@ -96,6 +96,13 @@ def compile_kernels(
     }
 
 
+def assembled(folder: Path, target: Target) -> dict[str, Resources]:
+    """Of the PTX that nvcc has written to that folder."""
+    if (ptxas := find_tool("ptxas")) is None:
+        raise UnsupportedError("ptxas is not installed", fix=_GET_NVCC)
+    return _by_ptxas(ptxas, target, folder, is_whole=True)
+
+
 def _by_nvcc(
     code: DeviceCode, unit: Unit, target: Target, folder: Path, ptxas: Path
 ) -> dict[str, Resources]:

@@ -64,6 +64,13 @@ def trouble(attempt: Attempt) -> str:
     return attempt.proposal.pruned or (verdict.reason if verdict and not verdict.is_correct else "")
 
 
+def verdicts(attempt: Attempt) -> list[str]:
+    from lanewise.report.verdict import verdict_text
+
+    hearings = [*attempt.hearings, *filter(None, [attempt.final])]
+    return [verdict_text(it.verdict) for it in hearings]
+
+
 def knobs(values: Mapping[str, int]) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items())
 

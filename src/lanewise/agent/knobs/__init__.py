@@ -1,0 +1,1 @@
+"""The proposer that needs no key and no network: a search over the numbers in a kernel's source."""

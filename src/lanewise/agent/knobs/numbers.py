@@ -1,0 +1,88 @@
+"""What the readers of Python and of HIP have in common: names that suggest a knob, and a tally."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lanewise.agent.knobs.space import Site, Slot
+
+Role = Literal["warps", "stages", "factor", "padding", "blocks", "threads", "side", "extent"]
+
+_ROLES: tuple[tuple[Role | None, str], ...] = (
+    (None, r"(warp|wave|wavefront)_?(size|width)|^(warp|wave)$|lanes|(head|model)_?(dim|size)"),
+    (
+        None,
+        r"dmodel|head|mask|align|bank|wmma|mfma|^(use|is|has|enable|even)_|bytes|bits|cache_?line",
+    ),
+    ("warps", r"warps|waves(?!_per_eu)"),
+    ("stages", r"stages"),
+    ("padding", r"(^|_)(lds_|smem_|shared_|tile_)?(pad|skew)$|(lds|smem|shared|tile)_padding"),
+    ("threads", r"threads(?!_per_(row|col))|^(tpb|nt)$"),
+    (
+        "factor",
+        r"unroll|coarse|(^|_)vec|_per_|split|group_(size_)?[mn]$|items|^([ewv]pt|ilp|t[mn])$",
+    ),
+    ("factor", r"thread_?(tile|[mn]$)"),
+    ("blocks", r"blocks|programs|(^|_)grid(_size)?$"),
+    ("side", r"tile|^b[mnkdtrcxy]$|block(?!_?(size|dim|len)$)_?[a-z]"),
+    ("extent", r"block|chunk|^bs$"),
+)
+
+
+def role_of(name: str) -> Role | None:
+    """What a number of that name most likely is; None if it reads like no knob."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().removeprefix("k_")
+    return next((role for role, pattern in _ROLES if re.search(pattern, words)), None)
+
+
+def is_hardware_fact(name: str) -> bool:
+    return any(re.search(pattern, name.lower()) for role, pattern in _ROLES if role is None)
+
+
+@dataclass
+class Number:
+    """A number of the source that could be a knob. One without a `role` is so only if declared.
+
+    `seen` are other values that the source gives it, as an autotuner's list does. `places` are
+    where a comment may declare it, and `aliases` its other names, such as a kernel's parameter.
+    """
+
+    name: str
+    value: int
+    role: Role | None
+    is_written: bool = True
+    seen: set[int] = field(default_factory=set)
+    places: list[int] = field(default_factory=list)
+    aliases: set[str] = field(default_factory=set)
+
+
+class Tally:
+    """Numbers of one name and value are one knob, since they may well have to agree."""
+
+    def __init__(self, fixed: Collection[str] = ()):
+        self.numbers: dict[str, Number] = {}
+        self.sites: list[Site] = []
+        self._fixed = fixed
+
+    def number(self, name: str, value: int, role: Role | None, is_written: bool = True) -> Number:
+        names = (name if at == 1 else f"{name}#{at}" for at in range(1, 1 << 30))
+        free = next(it for it in names if it not in self.numbers or self.numbers[it].value == value)
+        found = self.numbers.setdefault(free, Number(free, value, None))
+        found.role = found.role or (None if name in self._fixed else role)
+        found.is_written &= is_written
+        found.aliases.add(name)
+        return found
+
+    def place(
+        self, number: Number, start: int, end: int, before: str = "", offset: int = 0
+    ) -> None:
+        self.add(Site(start, end, (before, Slot(number.name, offset))), [number])
+
+    def add(self, site: Site, numbers: Iterable[Number]) -> None:
+        if site not in self.sites:
+            self.sites.append(site)
+        for it in numbers:
+            it.places.append(site.start)
