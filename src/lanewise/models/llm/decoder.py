@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,8 +13,11 @@ from torch.nn import functional
 from lanewise.devices.interface import Device
 from lanewise.models.llm import kernels
 from lanewise.models.llm.network import Layer, Linear, Network
+from lanewise.models.llm.replays import Replays
+from lanewise.models.llm.sampling import Sampler, settings_of
 from lanewise.models.llm.tilings import MAX_FUSED_BATCH
 from lanewise.operators.attention.fastest import DTYPES, attention
+from lanewise.operators.chips import chip_of
 from lanewise.operators.matmul.fastest import matmul
 from lanewise.targets.rounding import round_up
 
@@ -25,20 +27,18 @@ MASKED_QUERIES = 1024  # at a time, which bounds the size of a mask
 
 Attend = Callable[[Tensor, Tensor, Tensor, Layer, Tensor], Tensor]
 
-_capturing = threading.Lock()
-
 
 class Decoder:
-    """A static cache of `capacity` tokens for each of `batch` sequences, and the graphs that use it.
+    """A static cache of `capacity` tokens for each of `batch` sequences, and its graphs.
 
     The cache holds no padding: each sequence starts at 0 and has a position of its own. `prefill`
-    and `step` only queue work. It leaves `logits`, the likeliest of them in `tokens`, and where that
-    token will stand in `positions`. It also writes the token there in `history`, on the host.
+    and `step` only queue work. It leaves `logits`, the likeliest token in `tokens`, and where that
+    will stand in `positions`. It also writes the token at that place in `history`, on the host.
     """
 
     def __init__(self, device: Device, network: Network, batch: int, capacity: int):
         self.network, self.batch, self.capacity = network, batch, capacity
-        self._device, self._on_gpu = device, network.embedding.is_cuda
+        self._device, self.on_gpu = device, chip_of(device).card is not None
         new, layer = network.embedding.new_empty, network.layers[0]
         self.cache = new(
             len(network.layers), 2, batch, network.kv_heads, capacity, network.head_size
@@ -47,7 +47,7 @@ class Decoder:
         self.tokens = new(batch, dtype=torch.int64)
         self.positions = new(batch, dtype=torch.int32)
         self.history = torch.empty(
-            batch, capacity + 1, dtype=torch.int32, device="cpu", pin_memory=self._on_gpu
+            batch, capacity + 1, dtype=torch.int32, device="cpu", pin_memory=self.on_gpu
         )
         self._prompts = new(batch, capacity, dtype=torch.int64)
         self._turns = network.turns(capacity)
@@ -62,25 +62,31 @@ class Decoder:
             kernels.Projections(device, network, batch) if batch <= MAX_FUSED_BATCH else None
         )
         self.banned = self._choice.banned
-        self._graphs: dict[int | None, Any] = {}  # by the prompt's length; None is the step
-        self._pool = torch.cuda.graph_pool_handle() if self._on_gpu else None
+        self._replays = Replays(self.on_gpu)
+        self._sampler: Sampler | None = None
 
     def prefill(self, prompts: Tensor, lengths: list[int]) -> None:
-        """Any padding comes after a prompt, where a causal mask hides it. It must be valid tokens."""
+        """Padding comes after a prompt, where a causal mask hides it. It must be valid tokens."""
         length = given = prompts.shape[1]
         is_captured = self.batch * length <= MAX_CAPTURED_ROWS
-        if self._on_gpu and is_captured:
+        if self.on_gpu and is_captured:
             length = min(round_up(length, PROMPT_BUCKET), self.capacity)
         self._prompts[:, :length] = functional.pad(prompts, (0, length - given))
         self.positions.copy_(torch.tensor(lengths, dtype=torch.int32, device="cpu") - 1)
         if is_captured:
-            self._replay(length, functools.partial(self._prefill, length))
+            self._replays.run(length, functools.partial(self._prefill, length))
         else:
             self._prefill(length)
 
     def step(self) -> None:
         """Reads `tokens`, which the caller may have changed."""
-        self._replay(None, self._step)
+        self._replays.run("step", self._step)
+
+    def sampler(self, processors: Sequence[Any]) -> Sampler:
+        """For the warpers that end those logits processors. The latest is kept."""
+        if self._sampler is None or self._sampler.settings != settings_of(processors):
+            self._sampler = Sampler(self.logits, processors, self.on_gpu)
+        return self._sampler
 
     def continue_from(self, smaller: Decoder) -> None:
         """Its work must have ended."""
@@ -88,23 +94,6 @@ class Decoder:
         self.history[:, : smaller.capacity + 1] = smaller.history
         for name in ("tokens", "positions", "banned"):
             getattr(self, name).copy_(getattr(smaller, name))
-
-    def _replay(self, key: int | None, work: Callable[[], None]) -> None:
-        """The first call runs as it is, which compiles what it needs, and is then captured."""
-        if graph := self._graphs.get(key):
-            graph.replay()
-            return
-        work()
-        if self._on_gpu:
-            graph = torch.cuda.CUDAGraph()
-            # torch.cuda.graph would also wait for the GPU, and empty the allocator's cache.
-            with _capturing, torch.cuda.stream(torch.cuda.Stream()):
-                graph.capture_begin(self._pool, capture_error_mode="thread_local")
-                try:
-                    work()
-                finally:
-                    graph.capture_end()
-            self._graphs[key] = graph
 
     def _prefill(self, length: int) -> None:
         x = functional.embedding(self._prompts[:, :length].flatten(), self.network.embedding)
@@ -120,7 +109,7 @@ class Decoder:
             q, k, v = self._q, self._k, self._v
             for layer, cache in zip(self.network.layers, self.cache, strict=True):
                 fused.qkv(x, layer, q, k, v)
-                fused.add("o", self._attend_tokens(q, k, v, layer, cache), layer.o, x, layer)
+                fused.add("o", self._attend_tokens(q, k, v, layer, cache), layer.o, x)
                 fused.swiglu(x, layer, self._inner)
                 fused.add("down", self._inner, layer.down, x)
         else:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -21,35 +23,35 @@ PROJECT, ATTEND, ROWS, CHOOSE = (
     for name in ("project", "attend", "rows", "choose")
 )
 LOGITS_PER_BLOCK = 1024
-AHEAD = [0, 0]
 
 Argument = Tensor | int | float | bytes | None
+Launch = Callable[..., None]
+"""It takes the grid, the threads of a block, a tensor on the device, and the other arguments."""
 
 
 @functools.cache
-def _load(device: Device, file: HipFile, *instances: str) -> list[LoadedKernel]:
-    """In one run of the compiler, most of whose time goes on the headers."""
-    distinct = list(dict.fromkeys(instances))
-    loaded = device.load(file.unit, distinct)
-    return [loaded[distinct.index(it)] for it in instances]
+def _compiled(device: Device, file: HipFile, *instances: str) -> Future[Sequence[LoadedKernel]]:
+    """In the background, so that the files and the prompt's operators all compile at once."""
+    with_one_thread = ThreadPoolExecutor(1)
+    kernels = with_one_thread.submit(device.load, file.unit, instances)
+    with_one_thread.shutdown(wait=False)
+    return kernels
 
 
-class _Kernels:
-    def __init__(self, device: Device, network: Network):
-        self.network, self.chip = network, chip_of(device)
+def _load(device: Device, file: HipFile, *instances: str, early: bool = True) -> list[Launch]:
+    """Kernels that start `early` must call `await_earlier_kernel`."""
+    distinct, chip = list(dict.fromkeys(instances)), chip_of(device)
+    kernels = _compiled(device, file, *distinct)
 
-    def _launch(
-        self,
-        kernel: LoadedKernel,
-        grid: Dim3,
-        threads: int,
-        *arguments: Argument,
-        early: bool = True,
-    ) -> None:
-        shape, place = LaunchShape(grid, (threads, 1, 1)), self.network.embedding
-        stream = torch._C._cuda_getCurrentRawStream(place.get_device()) if place.is_cuda else 0
-        values = [_value(it) for it in arguments]
-        kernel.launch(self.chip.starting_early(shape) if early else shape, values, stream)
+    def launch(index: int, grid: Dim3, threads: int, first: Tensor, *others: Argument) -> None:
+        shape = LaunchShape(grid, (threads, 1, 1))
+        stream = torch._C._cuda_getCurrentRawStream(first.get_device()) if chip.card else 0
+        values = [_value(it) for it in (first, *others)]
+        kernels.result()[index].launch(
+            chip.starting_early(shape) if early else shape, values, stream
+        )
+
+    return [functools.partial(launch, distinct.index(it)) for it in instances]
 
 
 def _value(argument: Argument) -> Buffer | bytes:
@@ -62,152 +64,116 @@ def _value(argument: Argument) -> Buffer | bytes:
     return Buffer(0, 0, False) if argument is None else argument
 
 
-class Projections(_Kernels):
+class Projections:
     """For `batch` vectors, up to MAX_FUSED_BATCH."""
 
     def __init__(self, device: Device, network: Network, batch: int):
-        super().__init__(device, network)
-        layer = network.layers[0]
+        self._network, layer, head = network, network.layers[0], network.head
         roles = {
-            "qkv": ("project_qkv", layer.q),
-            "o": ("project_add", layer.o),
-            "swiglu": ("project_swiglu", layer.gate),
-            "down": ("project_add", layer.down),
-            "logits": ("project_logits", network.head),
+            "qkv": ("project_qkv", [layer.q.lines, layer.k.lines, layer.v.lines], layer.q.depth),
+            "o": ("project_add", [layer.o.lines], layer.o.depth),
+            "swiglu": ("project_swiglu", [2 * layer.up.lines], layer.up.depth),
+            "down": ("project_add", [layer.down.lines], layer.down.depth),
+            "logits": ("project_logits", [head.lines], head.depth),
         }
-        self._tilings = {
-            role: tilings.projection(self.chip, network, batch, linear.depth, role)
-            for role, (_, linear) in roles.items()
+        names, shapes = [], []
+        for name, lines, depth in roles.values():
+            tiling = tilings.projection(chip_of(device), network, batch, sum(lines), depth)
+            names.append(instance(name, network.dtype, *tiling))
+            shapes.append(((sum(-(-it // tiling.lines) for it in lines), 1, 1), tiling.threads))
+        self._launches = {
+            role: functools.partial(launch, *shape)
+            for role, launch, shape in zip(
+                roles, _load(device, PROJECT, *names), shapes, strict=True
+            )
         }
-        names = (instance(roles[role][0], network.dtype, *it) for role, it in self._tilings.items())
-        self._kernels = dict(zip(roles, _load(device, PROJECT, *names), strict=True))
-
-    def _project(self, role: str, lines: list[int], *arguments: Argument) -> None:
-        tiling = self._tilings[role]
-        blocks = sum(-(-it // tiling.lines) for it in lines)
-        self._launch(self._kernels[role], (blocks, 1, 1), tiling.threads, *arguments)
 
     def qkv(self, x: Tensor, layer: Layer, q: Tensor, k: Tensor, v: Tensor) -> None:
-        lines = [layer.q.lines, layer.k.lines, layer.v.lines]
         weights = layer.attention_gain, *layer.q, *layer.k, *layer.v
-        self._project(
-            "qkv",
-            lines,
-            x,
-            *weights,
-            q,
-            k,
-            v,
-            *lines[:2],
-            self.network.eps,
-            layer.o.weight,
-            min(AHEAD[0], layer.o.weight.nbytes),
-        )
+        self._launches["qkv"](x, *weights, q, k, v, layer.q.lines, layer.k.lines, self._network.eps)
 
-    def add(self, role: str, x: Tensor, linear: Linear, residual: Tensor, layer=None) -> None:
-        ahead = (layer.gate.weight, layer.up.weight, AHEAD[1]) if layer else (None, None, 0)
-        self._project(role, [linear.lines], x, *linear, residual, linear.lines, *ahead)
+    def add(self, role: str, x: Tensor, linear: Linear, residual: Tensor) -> None:
+        self._launches[role](x, *linear, residual, linear.lines)
 
     def swiglu(self, x: Tensor, layer: Layer, out: Tensor) -> None:
-        weights, lines = (layer.mlp_gain, *layer.gate, *layer.up), layer.gate.lines
-        self._project("swiglu", [2 * lines], x, *weights, out, lines, self.network.eps)
+        weights = layer.mlp_gain, *layer.gate, *layer.up
+        self._launches["swiglu"](x, *weights, out, layer.up.lines, self._network.eps)
 
     def logits(self, x: Tensor, out: Tensor) -> None:
-        gain, head = self.network.gain, self.network.head
-        self._project("logits", [head.lines], x, gain, *head, out, head.lines, self.network.eps)
+        network = self._network
+        self._launches["logits"](
+            x, network.gain, *network.head, out, network.head.lines, network.eps
+        )
 
 
-class Attention(_Kernels):
-    """For one new token of each of `batch` sequences, at `positions`."""
+class Attention:
+    """For one new token of each sequence, at `positions`. `turns` has a row for each of a cache's."""
 
     def __init__(self, device: Device, network: Network, turns: Tensor, positions: Tensor):
-        super().__init__(device, network)
-        self._turns, self._positions = turns, positions
+        self._network, self._turns, self._positions = network, turns, positions
         batch, heads = len(positions), network.heads
-        self._tiling, splits = tilings.attention(self.chip, network, batch, len(turns))
-        self._grid = heads // self._tiling.heads, splits, batch
-        (self._kernel,) = _load(device, ATTEND, instance("attend", network.dtype, *self._tiling))
-        self._parts = turns.new_empty(batch, heads, splits, network.head_size + 2)
-        self._arrivals = positions.new_zeros(batch, heads)
+        tiling, splits = tilings.attention(chip_of(device), network, batch, len(turns))
+        (launch,) = _load(device, ATTEND, instance("attend", network.dtype, *tiling))
+        self._launch = functools.partial(
+            launch, (heads // tiling.heads, splits, batch), tiling.threads
+        )
+        parts = turns.new_empty(batch, heads, splits, network.head_size + 2)
+        self._scratch = parts, positions.new_zeros(batch, heads)
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, layer: Layer, cache: Tensor, out: Tensor
     ) -> None:
-        network = self.network
-        self._launch(
-            *(self._kernel, self._grid, self._tiling.threads),
-            *(q, k, v, layer.q_gain, layer.k_gain, self._turns, self._positions, *cache),
-            *(self._parts, self._arrivals, out, network.heads // network.kv_heads),
-            *(len(self._turns), layer.window, network.scale, network.eps),
-        )
+        network = self._network
+        inputs = q, k, v, layer.q_gain, layer.k_gain, self._turns, self._positions
+        sizes = network.heads // network.kv_heads, len(self._turns), layer.window
+        self._launch(*inputs, *cache, *self._scratch, out, *sizes, network.scale, network.eps)
 
 
-class Rows(_Kernels):
+class Rows:
     """For any number of rows."""
 
     def __init__(self, device: Device, network: Network):
-        super().__init__(device, network)
-        dtype, layer = network.dtype, network.layers[0]
-        self._threads = ROWS.constants["THREADS"]
-        self._width = math.gcd(layer.gate.depth, layer.gate.lines, network.alignment)
-        self._add_norm, self._swiglu, self._rotate = _load(
-            device,
-            ROWS,
+        self._network, self._threads = network, ROWS.constants["THREADS"]
+        dtype, up = network.dtype, network.layers[0].up
+        self._width = math.gcd(up.depth, up.lines, network.alignment)
+        names = (
             instance("add_norm", dtype, self._width),
             instance("swiglu", dtype, self._width),
             instance("rotate", dtype, network.head_size),
         )
+        self._add_norm, self._swiglu, self._rotate = _load(device, ROWS, *names, early=False)
 
     def add_norm(self, residual: Tensor, update: Tensor | None, gain: Tensor) -> Tensor:
         out, (rows, columns) = torch.empty_like(residual), residual.shape
-        arguments = residual, update, gain, out, columns, self.network.eps
-        self._launch(self._add_norm, (rows, 1, 1), self._threads, *arguments, early=False)
+        arguments = residual, update, gain, out, columns, self._network.eps
+        self._add_norm((rows, 1, 1), self._threads, *arguments)
         return out
 
     def swiglu(self, gate: Tensor, up: Tensor) -> Tensor:
         grid = -(-up.numel() // (self._threads * self._width)), 1, 1
-        self._launch(
-            self._swiglu, grid, self._threads, gate, up, index_bytes(up.numel()), early=False
-        )
+        self._swiglu(grid, self._threads, gate, up, index_bytes(up.numel()))
         return up
 
     def rotate(
         self, q: Tensor, k: Tensor, v: Tensor, layer: Layer, turns: Tensor, cache: Tensor
     ) -> None:
-        heads, kv_heads, batch = self.network.heads, self.network.kv_heads, cache.shape[1]
+        heads, kv_heads, batch = self._network.heads, self._network.kv_heads, cache.shape[1]
         grid = len(q) // batch, -(-(heads + 2 * kv_heads) * 32 // self._threads), batch
-        self._launch(
-            *(
-                self._rotate,
-                grid,
-                self._threads,
-                q,
-                k,
-                v,
-                layer.q_gain,
-                layer.k_gain,
-                turns,
-                *cache,
-            ),
-            *(heads, kv_heads, len(turns), self.network.eps),
-            early=False,
-        )
+        arrays = q, k, v, layer.q_gain, layer.k_gain, turns, *cache
+        self._rotate(grid, self._threads, *arrays, heads, kv_heads, len(turns), self._network.eps)
 
 
-class Choice(_Kernels):
+class Choice:
     """It never chooses a token that is set in `banned`."""
 
     def __init__(self, device: Device, network: Network, batch: int):
-        super().__init__(device, network)
-        (self._kernel,) = _load(device, CHOOSE, "choose")
-        zeros = network.embedding.new_zeros
-        self.banned = zeros(network.head.lines, dtype=torch.bool)
+        (launch,) = _load(device, CHOOSE, "choose")
+        vocabulary, zeros = network.head.lines, network.embedding.new_zeros
+        grid = -(-vocabulary // LOGITS_PER_BLOCK), batch, 1
+        self._launch = functools.partial(launch, grid, CHOOSE.constants["THREADS"])
+        self.banned = zeros(vocabulary, dtype=torch.bool)
         self._scratch = zeros(batch, dtype=torch.int64), zeros(batch, dtype=torch.int32)
 
     def __call__(self, logits: Tensor, positions: Tensor, tokens: Tensor, history: Tensor) -> None:
-        batch, vocabulary = logits.shape
-        grid = -(-vocabulary // LOGITS_PER_BLOCK), batch, 1
-        self._launch(
-            *(self._kernel, grid, CHOOSE.constants["THREADS"], logits, self.banned, *self._scratch),
-            *(positions, tokens, history, vocabulary, history.shape[1]),
-        )
+        sizes = logits.shape[1], history.shape[1]
+        self._launch(logits, self.banned, *self._scratch, positions, tokens, history, *sizes)

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import generation
 
 from lanewise.models.llm.runs import Run
+from lanewise.models.llm.sampling import split_warpers
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,13 @@ class GeneralLoop:
 
     def __init__(self, run: Run, rules: Rules):
         self._run, self._rules = run, rules
+        self._process, self._draw = rules.processors, _likeliest
+        if rules.config.do_sample:
+            self._draw = _drawn
+            # Tokens on the host draw from its generator, and scores that are kept must be whole.
+            if run.ids.device == run.decoder.logits.device and not rules.keeps("scores"):
+                self._process = type(rules.processors)(split_warpers(rules.processors)[0])
+                self._draw = lambda scores: run.decoder.sampler(rules.processors)(scores)
 
     def finish(self, streamer: Any) -> Generated:
         run, rules = self._run, self._rules
@@ -118,13 +126,10 @@ class GeneralLoop:
             if run.made == index:
                 run.advance()
             logits = run.decoder.logits.to(ids.device, copy=True)
-            scores = rules.processors(ids, logits)
+            scores = self._process(ids, logits)
             all_scores = None if all_scores is None else (*all_scores, scores)
             all_logits = None if all_logits is None else (*all_logits, logits)
-            if rules.config.do_sample:
-                tokens = torch.multinomial(scores.softmax(-1), 1).squeeze(1)
-            else:
-                tokens = scores.argmax(-1)
+            tokens = self._draw(scores)
             if pad is not None:
                 tokens = torch.where(ended, pad, tokens)
             run.decoder.tokens.copy_(tokens)
@@ -140,6 +145,14 @@ class GeneralLoop:
             if news[1].all():
                 break
         return Generated(ids, all_scores, all_logits)
+
+
+def _likeliest(scores: Tensor) -> Tensor:
+    return scores.argmax(-1)
+
+
+def _drawn(scores: Tensor) -> Tensor:
+    return torch.multinomial(scores.softmax(-1), 1).squeeze(1)
 
 
 def _eos_tokens(rule: Any) -> list[int]:

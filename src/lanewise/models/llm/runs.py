@@ -104,7 +104,7 @@ class Run:
 
     def mark(self) -> Callable[[], None]:
         """A function that waits for the work queued so far, and for none queued later."""
-        if self._place.type == "cpu":
+        if not self.decoder.on_gpu:
             return lambda: None
         wait: Callable[[], None] = torch.cuda.current_stream().record_event().synchronize
         return wait
@@ -112,7 +112,7 @@ class Run:
     @property
     def looks_ahead(self) -> bool:
         """Whether to queue a step before knowing that it is needed, so that the GPU never waits."""
-        return self._place.type != "cpu" and self.made < self.new_tokens
+        return self.decoder.on_gpu and self.made < self.new_tokens
 
     def export_cache(self, cache: Any, tokens: int) -> None:
         """Fills one of transformers' with the prompts, padded as they came, and `tokens` more."""

@@ -34,7 +34,7 @@ class Attention(NamedTuple):
     keys: int
 
 
-def projection(chip: Chip, network: Network, batch: int, depth: int, role: str) -> Projection:
+def projection(chip: Chip, network: Network, batch: int, lines: int, depth: int) -> Projection:
     width = math.gcd(depth, network.alignment)
     if not chip.card:  # the simulator's time goes on instructions, and a lone wave runs the fewest
         return Projection(batch, depth, width, chip.wave_size, 8, 1)
@@ -50,7 +50,12 @@ def attention(chip: Chip, network: Network, batch: int, capacity: int) -> tuple[
     is_short = batch * capacity <= 1024
     heads = 1 if is_short else max(it for it in range(1, 5) if group % it == 0)
     tiling = Attention(
-        size, width, lanes, heads, 256 if chip.card else chip.wave_size, 8 if is_short else 4
+        size,
+        width,
+        lanes,
+        heads,
+        256 if chip.card else chip.wave_size,
+        8 if is_short and chip.card else 4,
     )
     rounds = -(-capacity // (tiling.threads // lanes * tiling.keys))
     blocks = batch * network.heads // heads

@@ -49,10 +49,10 @@ class Generation(Workload):
     new_tokens: int = NEW_TOKENS
 
     def generate(self, model: Any, tokens: int, **more: Any) -> Tensor:
-        """Greedy, and exactly so many tokens."""
+        """Exactly so many tokens, and greedy unless `more` says otherwise."""
         counts = {"min_new_tokens": tokens, "max_new_tokens": tokens}
         plain = {"pad_token_id": 0, "return_dict_in_generate": False}
-        sequences: Tensor = model.generate(**self.kwargs, **counts, **GREEDY, **plain, **more)
+        sequences: Tensor = model.generate(**self.kwargs, **counts, **plain, **GREEDY | more)
         return sequences
 
     def run(self, model: Any) -> Tensor:

@@ -11,6 +11,14 @@
 #include "rotation.h"
 #include "runs.h"
 
+// A run that waits in registers. As a `Run`, each 16-bit element would take a whole one.
+template <class T, int SIZE> struct Held {
+  RunBits<T, SIZE> bits;
+
+  __device__ void operator=(const Run<T, SIZE>& run) { bits = same_bits<RunBits<T, SIZE>>(run); }
+  __device__ float operator[](int i) const { return widen(same_bits<Run<T, SIZE>>(bits).at[i]); }
+};
+
 // Far below any score, yet finite, so that the difference of two is never a NaN.
 constexpr float NO_PEAK = -1e30f;
 
@@ -59,7 +67,7 @@ __global__ void __launch_bounds__(THREADS)
   const int team = threadIdx.x / LANES;
   const auto column = [](int run) { return (run * LANES + int(threadIdx.x) % LANES) * WIDTH; };
 
-  Run<T, WIDTH> key_runs[KEYS][RUNS], value_runs[KEYS][RUNS];
+  Held<T, WIDTH> key_runs[KEYS][RUNS], value_runs[KEYS][RUNS];
   const auto fetch = [&](int first) {
 #pragma unroll
     for (int i = 0; i < KEYS; ++i)
@@ -113,7 +121,7 @@ __global__ void __launch_bounds__(THREADS)
         for (int i = 0; i < KEYS; ++i)
 #pragma unroll
           for (int j = 0; j < WIDTH; ++j)
-            scores[i] += widen(query.at[j]) * widen(key_runs[i][run].at[j]);
+            scores[i] += widen(query.at[j]) * key_runs[i][run][j];
       }
 #pragma unroll
       for (int i = 0; i < KEYS; ++i) {
@@ -136,7 +144,7 @@ __global__ void __launch_bounds__(THREADS)
           float& sum = sums[head][run][j];
           sum *= shrink;
 #pragma unroll
-          for (int i = 0; i < KEYS; ++i) sum += scores[i] * widen(value_runs[i][run].at[j]);
+          for (int i = 0; i < KEYS; ++i) sum += scores[i] * value_runs[i][run][j];
         }
     }
     if (first + ROUND < end) fetch(first + ROUND);

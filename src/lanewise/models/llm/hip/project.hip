@@ -2,7 +2,6 @@
 // Their template arguments are the element type and a `Tiling`'s numbers.
 
 #include "activations.h"
-#include "ahead.h"
 #include "dots.h"
 
 // q, k, v = their layers of norm(x). Each of the three starts a new block.
@@ -10,7 +9,7 @@ template <class T, int... NUMBERS>
 __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
     project_qkv(const T* x, const T* gain, const T* q_weight, const T* q_bias, const T* k_weight,
                 const T* k_bias, const T* v_weight, const T* v_bias, T* q, T* k, T* v, int q_lines,
-                int kv_lines, float eps, const T* ahead, int ahead_bytes) {
+                int kv_lines, float eps) {
   using Tile = Tiling<NUMBERS...>;
   using Layer = Linear<T, Tile::DEPTH>;
   const int q_blocks = (q_lines + Tile::LINES - 1) / Tile::LINES;
@@ -27,7 +26,6 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
   Dots<T, Tile, true> dots([&](int i) { return layer.line(first + i); }, gain);
   const int line = first + dots.line();
   const float bias = layer.bias_of(line);
-  fetch_ahead(ahead, ahead_bytes);
   await_earlier_kernel();
   const float value = dots.with(x, eps) + bias;
   if (dots.has_result() && line < layer.lines)
@@ -37,7 +35,7 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
 // residual += layer(x)
 template <class T, int... NUMBERS>
 __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
-    project_add(const T* x, const T* weight, const T* biases, T* residual, int lines, const T* ahead, const T* ahead2, int ahead_bytes) {
+    project_add(const T* x, const T* weight, const T* biases, T* residual, int lines) {
   using Tile = Tiling<NUMBERS...>;
   const Linear<T, Tile::DEPTH> layer{weight, biases, lines};
   const int first = blockIdx.x * Tile::LINES;
@@ -46,7 +44,6 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
   const float bias = layer.bias_of(line);
   const bool writes = dots.has_result() && line < lines;
   T* const place = residual + dots.sequence() * lines + line;
-  fetch_ahead(ahead, ahead_bytes), fetch_ahead(ahead2, ahead_bytes);
   await_earlier_kernel();
   const T before = load_run<1>(place, writes).at[0];
   const float value = dots.with(x) + bias;
