@@ -76,7 +76,9 @@ class Site:
             return False
         if isinstance(value, types.ModuleType):  # the excerpt's kernel must stand in for its own
             return not any(it is kernel for it in vars(value).values())
-        return callable(value) and not isinstance(value, torch.nn.Module)
+        return (callable(value) and not isinstance(value, torch.nn.Module)) or bool(
+            function_of(value)
+        )
 
     def _pruned(self, value: Any, uses: Sequence[ast.AST]) -> Any:
         """Of an object such as `self` or `ctx`, only the attributes that are read."""
