@@ -17,6 +17,7 @@ from lanewise.results.errors import (
 if TYPE_CHECKING:
     from lanewise import ops
     from lanewise.devices.module import compile
+    from lanewise.models.accelerate import accelerate
     from lanewise.report.watch import watch
 
 __version__ = "0.1.0"
@@ -29,6 +30,7 @@ __all__ = [
     "OutOfMemoryError",
     "UnsupportedError",
     "__version__",
+    "accelerate",
     "compile",
     "ops",
     "watch",
@@ -41,6 +43,8 @@ def __getattr__(name: str) -> Any:
         value = importlib.import_module("lanewise.devices.module").compile
     elif name == "watch":
         value = importlib.import_module("lanewise.report.watch").watch
+    elif name == "accelerate":
+        value = importlib.import_module("lanewise.models.accelerate").accelerate
     elif name == "ops":
         value = importlib.import_module("lanewise.ops")
     else:

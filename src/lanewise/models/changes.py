@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from lanewise.models.workloads import Workload
-    from lanewise.results.models import Agreement
+    from lanewise.results.models import Agreement, Operator
 
 Settings = Mapping[str, Any]
 """Plain JSON. Plans store it, so a change must for ever accept what it once proposed."""
@@ -31,9 +31,10 @@ class NotCovered(Exception):
 
 @dataclass
 class Calls:
-    """A change adds one each time that its replacement runs, or is captured."""
+    """A change adds one each time that its replacement runs, or says why it stood aside."""
 
     count: int = 0
+    obstacle: str | None = None
 
 
 class Stage(IntEnum):
@@ -55,7 +56,7 @@ class Change(ABC):
     def propose(self, workload: Workload, model: nn.Module) -> Sequence[Settings]:
         """The settings to try, or NotApplicable. Each is an attempt, and one at most stays.
 
-        `model` is a spare copy, with the changes kept so far but for capture.
+        `model` has the changes kept so far, but for capture. It may be run, and not edited.
         """
 
     @abstractmethod
@@ -72,3 +73,15 @@ class Change(ABC):
         It is for a model too large to simulate whole. With no parts, the model is run whole.
         """
         return ()
+
+    def covers(self, operator: Operator, settings: Settings) -> bool:
+        """Whether it replaces that one of the original's operators, which is then no hot spot."""
+        return True
+
+
+def strings_in(settings: Settings, name: str) -> list[str]:
+    """Of settings that may have come from a damaged plan."""
+    value = settings.get(name)
+    if not isinstance(value, list) or not all(isinstance(it, str) for it in value):
+        raise NotApplicable(f"its {name} are not a list of names")
+    return value

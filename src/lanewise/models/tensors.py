@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 MAX_NESTING = 32
 PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, enum.Enum)
-_SEALED = (nn.Module, type, types.ModuleType, types.FunctionType, types.MethodType, *PLAIN)
+_CODE = (nn.Module, type, types.ModuleType, types.FunctionType, types.MethodType)
+_SEALED = (Tensor, *PLAIN, *_CODE)
 
 
 def leaves(value: Any, path: str = "", within: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
@@ -91,8 +92,13 @@ def describe(tensor: Tensor) -> str:
     return f"{type_name(tensor.dtype)}{list(tensor.shape)}"
 
 
+def attributes_of(value: Any) -> dict[str, Any] | None:
+    """Of an object that only holds data."""
+    return None if isinstance(value, _SEALED) else getattr(value, "__dict__", None)
+
+
 def _parts(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, (Tensor, *_SEALED)):
+    if isinstance(value, _SEALED):
         return None
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
@@ -100,7 +106,7 @@ def _parts(value: Any) -> Mapping[Any, Any] | None:
         return value
     if dataclasses.is_dataclass(value):
         return {it.name: getattr(value, it.name) for it in dataclasses.fields(value)}
-    return getattr(value, "__dict__", None)
+    return attributes_of(value)
 
 
 def _rebuilt(old: Any, parts: dict[Any, Any]) -> Any:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
+import torch
+from torch import Tensor, nn
+
+from lanewise.devices.selection import choose_device
+from lanewise.measure.timer import Clock
+from lanewise.models.signatures import Naming, signature_of
+from lanewise.models.tensors import map_tensors, shuffled, state_of, tensors_in
 from lanewise.results.models import Figure, Weights
-
-if TYPE_CHECKING:
-    import torch
-    from torch import nn
-
-    from lanewise.measure.timer import Clock
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,27 @@ class Workload:
 
     @property
     def device(self) -> torch.device:
-        import torch
-
-        from lanewise.models.tensors import state_of, tensors_in
-
         tensors = [*state_of(self.model).values(), *tensors_in((self.args, self.kwargs))]
         return next((it.device for it in tensors if it.device.type != "cpu"), torch.device("cpu"))
+
+    @property
+    def is_simulated(self) -> bool:
+        """Even "cuda" tensors are, in a process that takes a simulated chip for its GPU."""
+        device = self.device
+        return device.type != "cuda" or choose_device(f"gpu:{device.index}").kind == "sim"
+
+    @property
+    def signature(self) -> str:
+        named = Naming(getattr(self.model, self.method))(self.args, self.kwargs)
+        return signature_of(named, self.device.type == "cuda")
+
+    def with_inputs(self, change: Callable[[Tensor], Tensor]) -> Self:
+        args, kwargs = map_tensors(change, (self.args, dict(self.kwargs)))
+        return replace(self, args=args, kwargs=kwargs)
+
+    def fresh(self) -> Self:
+        """With copies of the inputs, which a model may write to."""
+        return self.with_inputs(lambda it: it.detach().clone())
 
     def run(self, model: nn.Module) -> Any:
         """What is timed from end to end."""
@@ -72,12 +88,7 @@ class Workload:
 
     def varied(self) -> Workload:
         """The same call with other values, which shows up an answer that was only remembered."""
-        from dataclasses import replace
-
-        from lanewise.models.tensors import map_tensors, shuffled
-
-        args, kwargs = map_tensors(shuffled, (self.args, dict(self.kwargs)))
-        return replace(self, args=args, kwargs=kwargs)
+        return self.with_inputs(shuffled)
 
     def small(self) -> Workload:
         """The same model with the inputs to give the simulator."""
@@ -90,3 +101,10 @@ class Workload:
     def show(self, model: nn.Module) -> Mapping[str, str]:
         """What the result makes of `--prompt` or `--image`, as text under a heading each."""
         return {}
+
+
+def as_arguments(examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A tuple or list is passed by position, a mapping by name, and anything else alone."""
+    if isinstance(examples, Mapping):
+        return (), dict(examples)
+    return tuple(examples) if type(examples) in (tuple, list) else (examples,), {}

@@ -60,6 +60,7 @@ class Operator:
     where: Location | None = None
     is_triton: bool = False
     case: str = ""
+    shapes: tuple[tuple[int, ...], ...] = ()
 
     @property
     def weight_us(self) -> float:
@@ -128,10 +129,11 @@ class Attempt:
 
 @dataclass(frozen=True)
 class HotSpot:
-    """An operator with no replacement. `problem` is its file, and `advice` what to run next."""
+    """An operator with no replacement: its `problem`'s file, a kernel to `start` from, a command."""
 
     operator: Operator
     problem: str | None
+    start: str | None
     advice: str
 
 
@@ -167,7 +169,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class ModelResult:
-    """`gain` is None if nothing was kept. `obstacles` say why the model cannot be one graph."""
+    """`gain` is None if no change was kept. `obstacles` say why the model cannot be one graph."""
 
     subject: Subject
     profile: Profile | None = None
@@ -180,3 +182,7 @@ class ModelResult:
     shown: Mapping[str, str] = field(default_factory=dict)
     plan_file: str | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_faster(self) -> bool:
+        return self.gain is not None and self.gain.comparison.speed == "faster"

@@ -1,0 +1,242 @@
+"""Replays a module's launches as one graph, so that the GPU no longer waits for Python."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import gc
+import random
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor, nn
+
+from lanewise.judging.python_files import headline
+from lanewise.models.changes import Calls, Change, NotApplicable, Settings, Stage, strings_in
+from lanewise.models.copies import is_sealed
+from lanewise.models.general.rewriting import settle
+from lanewise.models.recording import Hazard, as_if_capturing, recording
+from lanewise.models.signatures import Naming, signature_of
+from lanewise.models.snapshots import Snapshot, containers_in
+from lanewise.models.tensors import PLAIN, leaves, map_tensors, tensors_in
+from lanewise.models.workloads import Workload
+from lanewise.results.models import Operator
+
+CALLS_TO_CAPTURE = 3
+MOST_GRAPHS = 8  # of one module, whose inputs may have a new shape at every call
+FEWEST_STEPS = 6  # a replay has its own three launches: in, the graph, and out
+
+
+class Capture(Change):
+    """Its settings list the `modules`: the whole model, or the largest parts that allow it."""
+
+    name = "graph"
+    summary = "a captured graph in place of separate launches"
+    stage = Stage.CAPTURE
+    needs_gpu = True
+
+    def propose(self, workload: Workload, model: nn.Module) -> Sequence[Settings]:
+        fresh = workload.fresh()
+        with as_if_capturing(), recording(model, (fresh.args, fresh.kwargs)) as seen:
+            fresh.run(model)
+        hazards = [*seen.hazards, *hooks_in(model)]
+        if not hazards:
+            return [{"modules": [""]}]
+        modules = dict(model.named_modules())
+        unsafe = {"", *(path for it in hazards for path in it.modules)}
+        largest = (next((it for it in s.modules if it not in unsafe), None) for s in seen.steps)
+        parts = [
+            path
+            for path, steps in collections.Counter(largest).items()
+            if path and steps >= FEWEST_STEPS and not is_sealed(modules[path])
+        ]
+        if not parts:
+            raise NotApplicable(hazards[0].reason)
+        return [{"modules": parts}]
+
+    def apply(self, model: nn.Module, settings: Settings, calls: Calls) -> None:
+        modules, memory = dict(model.named_modules()), _Memory()
+        for path in strings_in(settings, "modules"):
+            if path not in modules:
+                raise NotApplicable(f"the model has no module {path}")
+            modules[path].forward = Captured(modules[path], memory, calls)
+
+    def covers(self, operator: Operator, settings: Settings) -> bool:
+        return False
+
+
+def hooks_in(model: nn.Module) -> list[Hazard]:
+    """A replay runs no Python. The model's own hooks are called outside its `forward`."""
+    hazards = []
+    for path, module in model.named_modules():
+        if path and (module._forward_hooks or module._forward_pre_hooks):
+            names = path.split(".")
+            above = tuple(".".join(names[:end]) for end in range(len(names)))
+            hazards.append(Hazard(f"{path} has a hook", above))
+    return hazards
+
+
+class _Memory:
+    """One model's graphs share a pool, so they must take turns, on any thread or stream."""
+
+    def __init__(self) -> None:
+        self.pool = torch.cuda.graph_pool_handle()
+        self._lock = threading.RLock()
+        self._stream: Any = None
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def follow(self, stream: Any) -> None:
+        if self._stream is not None and stream != self._stream:
+            stream.wait_stream(self._stream)
+        self._stream = stream
+
+
+class Captured:
+    """For each signature, the first call is plain, the second watched, and the third captured.
+
+    So every call runs just once, and a module that turns out to be unsafe has lost nothing.
+    """
+
+    def __init__(self, module: nn.Module, memory: _Memory, calls: Calls):
+        self.__wrapped__ = module.forward
+        self._module, self._memory, self._calls = module, memory, calls
+        self._naming = Naming(module.forward)
+        self._steps: dict[str, Callable[..., Any]] = {}
+        self.has_graph = False
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        named = self._naming(args, kwargs)
+        signature = signature_of(named, on_gpu=True)
+        is_full = signature not in self._steps and len(self._steps) >= MOST_GRAPHS
+        if is_full or torch.cuda.is_current_stream_capturing():
+            return self.__wrapped__(*args, **kwargs)
+        with self._memory:
+            return self._steps.get(signature, self._warm_up)(signature, named, args, kwargs)
+
+    def _plain(self, _signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def _warm_up(self, signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
+        with as_if_capturing():
+            outputs = self.__wrapped__(*args, **kwargs)
+        self._steps[signature] = self._watch
+        return outputs
+
+    def _watch(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
+        module, given = self._module, [(leaf, leaf.clone()) for leaf in tensors_in(named)]
+        before = Snapshot(module, [*_globals_of(module), *_containers_among(named)])
+        dice = _dice()
+        with as_if_capturing(), recording(module, named) as seen:
+            outputs = self.__wrapped__(*args, **kwargs)
+        changed = before.first_change()
+        obstacles = [
+            *(it.reason for it in [*seen.hazards, *hooks_in(module)]),
+            changed and f"its Python has a side effect, on {changed}",
+            _dice() != dice and "it draws random numbers in Python",
+            not all(torch.equal(*it) for it in given) and "it writes to its input",
+            not given and "it is given no tensor",
+            _unreplayable("input ", named),
+            _unreplayable("output", outputs),
+        ]
+        self._steps[signature] = self._capture
+        if obstacle := next(filter(None, obstacles), None):
+            self._refuse(signature, obstacle)
+        return outputs
+
+    def _capture(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
+        given = tensors_in(named)
+        try:
+            with torch.inference_mode(False), torch.no_grad(), torch.cuda.device(given[0].device):
+                own_args, own_kwargs = map_tensors(Tensor.clone, (args, kwargs))
+                inputs = tensors_in(self._naming(own_args, own_kwargs))
+                settle()
+                with _capturing(self._memory.pool) as graph:
+                    outputs = self.__wrapped__(*own_args, **own_kwargs)
+                    settle()
+        except Exception as error:  # out of memory too: the module still runs as it did
+            self._refuse(signature, f"capturing it failed: {headline(error)}")
+            return self.__wrapped__(*args, **kwargs)
+        device, results = given[0].device, tensors_in(outputs)
+
+        def replay(_signature: str, named: Mapping[str, Any], *_: Any) -> Any:
+            self._memory.follow(torch.cuda.current_stream(device))
+            _copy(inputs, tensors_in(named))
+            graph.replay()
+            self._calls.count += 1
+            copies = map_tensors(torch.empty_like, outputs)  # the next replay writes over its own
+            _copy(tensors_in(copies), results)
+            return copies
+
+        self._steps[signature], self.has_graph = replay, True
+        return replay(signature, named)
+
+    def _refuse(self, signature: str, obstacle: str) -> None:
+        self._steps[signature], self._calls.obstacle = self._plain, obstacle
+
+
+@contextlib.contextmanager
+def _capturing(pool: Any) -> Iterator[Any]:
+    """Waiting for the GPU would ruin the capture, so torch is made to raise before it waits.
+
+    The collector is off, since it may free another graph, which no capture survives.
+    """
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        torch.cuda.synchronize()
+        stack.enter_context(torch.cuda.stream(stream))
+        graph.capture_begin(pool=pool, capture_error_mode="thread_local")
+        stack.callback(graph.capture_end)
+        stack.callback(torch.cuda.set_sync_debug_mode, torch.cuda.get_sync_debug_mode())
+        torch.cuda.set_sync_debug_mode("error")
+        yield graph
+
+
+def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
+    if len(targets) == 1:
+        targets[0].copy_(sources[0])
+    elif targets:
+        torch._foreach_copy_(targets, sources)
+
+
+def _unreplayable(what: str, values: Any) -> str | None:
+    for path, leaf in leaves(values):
+        if isinstance(leaf, Tensor):
+            if not leaf.is_cuda or leaf.is_nested or leaf.layout != torch.strided:
+                return f"{what}{path} is no dense tensor on the GPU"
+        elif not isinstance(leaf, (*PLAIN, list, tuple, dict, type)):
+            return f"{what}{path} is a {type(leaf).__name__}, which a graph cannot look into"
+    return None
+
+
+def _containers_among(named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in named.items():
+        yield from containers_in(value, f"its input {name}", depth=4)
+
+
+def _globals_of(model: nn.Module) -> Iterator[tuple[str, Any]]:
+    """Of the files that define its modules."""
+    for name in {type(it).__module__ for it in model.modules()} & sys.modules.keys():
+        names = vars(sys.modules[name])
+        yield "", names
+        for key, value in names.items():
+            if not key.startswith("__") and isinstance(value, dict | list | set):
+                yield from containers_in(value, key, depth=1)
+
+
+def _dice() -> object:
+    _, key, position, *_ = numpy.random.get_state()
+    return random.getstate(), bytes(key), position  # type: ignore[arg-type]

@@ -1,0 +1,42 @@
+"""From a name on the command line to a workload on its device."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import torch
+
+from lanewise.models import conv
+from lanewise.models.failures import blaming_the_model
+from lanewise.models.loading import files
+from lanewise.models.weights import randomise
+from lanewise.models.workloads import Request, Workload
+
+
+def load(request: Request, device: torch.device) -> Workload:
+    if files.is_python(request.name):
+        workload = files.load(request)
+    elif loaded := conv.load(request):
+        workload = loaded
+    else:
+        from lanewise.models.loading import hub
+
+        workload = hub.load(request, device)
+    with blaming_the_model():
+        workload = _placed(workload, device, request.dtype and getattr(torch, request.dtype))
+        if request.random_weights:
+            randomise(workload.model.eval(), workload.fresh().profiled)
+            workload = replace(workload, weights="random")
+    return workload
+
+
+def _placed(workload: Workload, device: torch.device, dtype: torch.dtype | None) -> Workload:
+    """Integers keep their type. A library's model was made in the type, and may keep wider parts."""
+
+    def place(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.to(device, dtype if tensor.is_floating_point() else None)
+
+    model = workload.model.to(device)
+    if dtype and getattr(model, "dtype", None) != dtype:
+        model.to(dtype)
+    return workload.with_inputs(place)

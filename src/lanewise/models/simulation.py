@@ -1,0 +1,60 @@
+"""What a model needs in order to run with no GPU."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lanewise.devices.selection import VARIABLE, choose_device
+from lanewise.models.interception import Interceptor, is_composite, name_of
+from lanewise.targets import load_target
+from lanewise.targets.stand_ins import triton_chip
+
+if TYPE_CHECKING:
+    from lanewise.devices.sim import SimulatedDevice
+
+
+@contextlib.contextmanager
+def simulated_chip(chip: str) -> Iterator[None]:
+    """Inside, our kernels run on that chip, if it is a simulated one."""
+    before = os.environ.get(VARIABLE)
+    if not chip.startswith("sim:") or before == chip:
+        yield
+        return
+    os.environ[VARIABLE] = chip
+    try:
+        yield
+    finally:
+        os.environ.pop(VARIABLE, None)
+        os.environ.update({} if before is None else {VARIABLE: before})
+
+
+def running_triton(is_needed: bool) -> contextlib.AbstractContextManager[object]:
+    """Inside, Triton's kernels take tensors on the CPU."""
+    if not is_needed or not importlib.util.find_spec("triton"):
+        return contextlib.nullcontext()
+    from lanewise.devices.triton import simulating
+
+    return simulating(_triton_device(choose_device(None, "sim").chip))
+
+
+@functools.cache
+def _triton_device(chip: str) -> SimulatedDevice:
+    from lanewise.devices.sim import SimulatedDevice
+
+    return SimulatedDevice(triton_chip(load_target(chip))[0])
+
+
+class GpuArithmetic(Interceptor):
+    """Sums 16-bit products in float32, as a GPU does. Most CPUs are very slow at them otherwise."""
+
+    def intercept(self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        from lanewise.devices.torch_shim.arithmetic import compute
+
+        if is_composite(operator):
+            return self.look_inside(operator, args, kwargs)
+        return compute(operator, name_of(operator), args, kwargs)

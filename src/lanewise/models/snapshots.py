@@ -1,0 +1,91 @@
+"""Notices that a model is no longer as it was: a weight, an attribute, a mode or a hook."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from torch import Tensor, nn
+
+from lanewise.models.interception import has_memory
+from lanewise.models.tensors import attributes_of, held_tensors
+
+DEPTH = 2  # a module's own objects, such as its config, and theirs
+MOST_ITEMS = 1 << 12  # a vocabulary is not worth comparing at every call
+_TORCHS_OWN = frozenset(vars(nn.Module()))
+_version = operator.attrgetter("_version")
+
+
+class Snapshot:
+    """Of the containers that hold a model's parts, and of any `others`, each under its name."""
+
+    def __init__(self, model: nn.Module, others: Iterable[tuple[str, Any]] = ()):
+        found = {id(it): (name, it) for name, it in [*_containers(model), *others]}.values()
+        self._names, self._live = [name for name, _ in found], [it for _, it in found]
+        self._saved = [dict(it) if isinstance(it, dict) else it.copy() for it in self._live]
+        self._tensors = list(filter(has_memory, held_tensors(model)))
+        self._versioned = [it for it in self._tensors if not it.is_inference()]
+        self._marks = self._read_marks()
+        # A graph may still read a weight's old memory, before anything notices that it has moved.
+        self._memory = [it.untyped_storage() for it in self._tensors]
+
+    def is_current(self) -> bool:
+        """It is asked at every call, so all of its loops are Python's native ones."""
+        try:
+            return self._live == self._saved and self._read_marks() == self._marks
+        except (RuntimeError, ValueError, TypeError):  # an array was compared with its successor
+            return False
+
+    def first_change(self) -> str | None:
+        """The name of an attribute that has been assigned, or a container that was edited."""
+        for name, live, saved in zip(self._names, self._live, self._saved, strict=True):
+            if isinstance(live, dict):
+                for key in [*live, *saved]:
+                    if key not in live or key not in saved or _differ(live[key], saved[key]):
+                        return f"{name}.{key}".removeprefix(".")
+            elif len(live) != len(saved) or any(map(_differ, live, saved)):
+                return name
+        return None
+
+    def restore(self) -> None:
+        """Puts the containers back. A tensor's values are not its business."""
+        if self.first_change() is None:
+            return
+        for live, saved in zip(self._live, self._saved, strict=True):
+            live.clear()
+            (live.extend if isinstance(live, list) else live.update)(saved)
+
+    def _read_marks(self) -> tuple[list[int], list[int]]:
+        return list(map(Tensor.data_ptr, self._tensors)), list(map(_version, self._versioned))
+
+
+def _differ(now: Any, before: Any) -> bool:
+    if now is before:
+        return False
+    try:
+        return isinstance(now, Tensor) or bool(now != before)
+    except (RuntimeError, ValueError, TypeError):
+        return True
+
+
+def _containers(model: nn.Module) -> Iterator[tuple[str, Any]]:
+    for path, module in model.named_modules():
+        attributes = vars(module)
+        yield path, attributes
+        for name in ("_parameters", "_buffers", "_modules"):
+            if isinstance(attributes.get(name), dict) and attributes[name]:
+                yield path, attributes[name]
+        yield from ((path, it) for it in (module._forward_hooks, module._forward_pre_hooks))
+        for name in attributes.keys() - _TORCHS_OWN:
+            yield from containers_in(attributes[name], f"{path}.{name}".removeprefix("."))
+
+
+def containers_in(value: Any, name: str, depth: int = DEPTH) -> Iterator[tuple[str, Any]]:
+    container = value if isinstance(value, dict) or type(value) in (list, set) else None
+    container = attributes_of(value) if container is None else container
+    if not depth or container is None or len(container) > MOST_ITEMS:
+        return
+    yield name, container
+    for part in container.values() if isinstance(container, dict) else container:
+        yield from containers_in(part, name, depth - 1)

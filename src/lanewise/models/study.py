@@ -1,0 +1,104 @@
+"""A first look at a model, on a copy: what it runs, and whether anything may be changed."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import torch
+from torch import nn
+
+from lanewise.judging.python_files import headline
+from lanewise.models.copies import is_sealed, sharing_copy
+from lanewise.models.failures import blaming_the_model
+from lanewise.models.general.capture import hooks_in
+from lanewise.models.recording import Recording, as_if_capturing, recording, recording_of
+from lanewise.models.snapshots import Snapshot
+from lanewise.models.workloads import Workload
+from lanewise.results.errors import InputError
+
+IN_TRAINING = (
+    "The model is in training mode. A copy in evaluation mode was used, and a plan's changes "
+    "apply only after .eval()."
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    """`workload` has its own copy of the model and of the inputs, which may be run at will.
+
+    `veto` says why no change is safe, and `obstacles` why the model cannot be a single graph.
+    """
+
+    workload: Workload
+    recording: Recording | None
+    veto: str | None = None
+    obstacles: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_random(self) -> bool:
+        return any("random" in it for it in self.obstacles)
+
+
+@contextlib.contextmanager
+def studying(given: Workload) -> Iterator[Study]:
+    """Inside, gradients are off. After it, the model and the random generators are as they were."""
+    if any(map(nn.parameter.is_lazy, [*given.model.parameters(), *given.model.buffers()])):
+        raise InputError("the model has lazy layers with no weights yet", fix="call it once first")
+    if any(it.is_meta for it in given.model.parameters()):
+        raise InputError("the model's weights are on the meta device", fix="load them first")
+    untouched = Snapshot(given.model)
+    gpus = [] if given.is_simulated else [given.device]
+    on_its_gpu = torch.cuda.device(gpus[0]) if gpus else contextlib.nullcontext()
+    try:
+        with torch.no_grad(), torch.random.fork_rng(gpus), on_its_gpu:
+            yield _study(given)
+    finally:
+        untouched.restore()
+
+
+def _study(given: Workload) -> Study:
+    notes = (IN_TRAINING,) if any(it.training for it in given.model.modules()) else ()
+    workload = replace(given.fresh(), model=sharing_copy(given.model))
+    for module in workload.model.modules():
+        if not is_sealed(module):
+            module.training = False
+    try:
+        first = _first_run(workload)
+    except Exception as error:
+        with blaming_the_model():
+            workload.fresh().profiled(workload.model)
+        return Study(workload, None, f"it cannot be traced: {headline(error)}", notes=notes)
+
+    if written := {id(tensor) for tensor, _ in first.overwritten}:
+        own = sharing_copy(workload.model, lambda it: it.clone() if id(it) in written else it)
+        workload = replace(workload, model=own)
+    before = Snapshot(workload.model)
+    with blaming_the_model():
+        seen = recording_of(workload, workload.model)
+    # What only the first run does is setting up, and what only the second does, a library's check.
+    hazards = [*(it for it in seen.hazards if it in first.hazards), *hooks_in(workload.model)]
+    kept = before.first_change() or _name_of_written(workload.model, seen)
+    veto = kept and f"it keeps state between calls, in {kept}, which a changed copy would not share"
+    obstacles = tuple(dict.fromkeys(it.reason for it in hazards))
+    return Study(workload, seen, veto, obstacles if given.method == "forward" else (), notes)
+
+
+def _first_run(workload: Workload) -> Recording:
+    """The copy shares the user's tensors, so whatever the run writes to them is undone."""
+    fresh = workload.fresh()
+    with as_if_capturing(), recording(workload.model, (fresh.args, fresh.kwargs)) as seen:
+        try:
+            fresh.profiled(workload.model)
+        finally:
+            undone = Recording(seen.steps, list(seen.hazards), list(seen.overwritten))
+            for tensor, values in undone.overwritten:
+                tensor.copy_(values)
+    return undone
+
+
+def _name_of_written(model: nn.Module, seen: Recording) -> str | None:
+    names = {id(it): name for name, it in [*model.named_parameters(), *model.named_buffers()]}
+    return next((names.get(id(it), "a tensor") for it, _ in seen.overwritten), None)

@@ -1,0 +1,61 @@
+"""Random weights under which every layer matters to the output.
+
+A fresh model's own hide faults: its biases are zero, its norms' scales are one, and its matrices
+are so small that a layer adds little to what passes it by.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+SEED = 0
+OFFSETS = 0.2  # the deviation of biases, of norms' scales about one, and of running means
+
+_BatchNorm = nn.modules.batchnorm._BatchNorm
+
+
+def randomise(model: nn.Module, run: Callable[[nn.Module], object]) -> None:
+    """In place. `run` calls the model once, to fit its batch norms to what reaches them."""
+    with torch.no_grad(), torch.random.fork_rng([]):
+        torch.manual_seed(SEED)
+        drawn = set()
+        for module in model.modules():
+            for name, weight in module.named_parameters(recurse=False):
+                if weight.is_floating_point() and weight.ndim and id(weight) not in drawn:
+                    drawn.add(id(weight))
+                    _draw(module, name, weight)
+        norms = [it for it in model.modules() if isinstance(it, _BatchNorm)]
+        hooks = [it.register_forward_pre_hook(_fit) for it in norms if it.running_var is not None]
+        try:
+            if hooks:
+                run(model)
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+
+def _draw(module: nn.Module, name: str, weight: Tensor) -> None:
+    """A matrix keeps its input's size. One that the model made larger or scaled itself stays."""
+    if weight.ndim == 1:
+        is_scale = "bias" not in name and (name == "weight" or bool((weight == weight[0]).all()))
+        weight.normal_(float(is_scale), OFFSETS)
+        return
+    fan_in = math.prod(weight.shape[1:])
+    if type(module).__name__ == "Conv1D":  # GPT-2's linear layer, which is stored transposed
+        fan_in = weight.shape[0]
+    elif weight.ndim == 3 and not isinstance(module, nn.modules.conv._ConvNd):
+        fan_in = weight.shape[-1]  # a stack of matrices or of embeddings
+    if weight.requires_grad or not weight.any():
+        weight.normal_(0, max(fan_in, 1) ** -0.5)
+
+
+def _fit(norm: Any, inputs: tuple[Tensor, ...]) -> None:
+    """One size for all channels. Each channel's own mean would make a deep net chaotic."""
+    size = float(inputs[0].float().square().mean().sqrt()) or 1.0
+    norm.running_mean.normal_(0, OFFSETS * size)
+    norm.running_var.uniform_(0.7, 1.4).mul_(size**2)

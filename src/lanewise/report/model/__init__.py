@@ -1,0 +1,1 @@
+"""A model's profile and attempts, as text, as JSON and as a page."""
