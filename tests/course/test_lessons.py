@@ -77,11 +77,19 @@ def occupancy(ran):
 
 
 def timing(ran):
-    light, heavy = ran.numbers(r"device: +(\d+) us")
-    light_whole, heavy_whole = ran.numbers(r"end to end: +(\d+) us")
+    light, heavy = ran.numbers(r"first: +([\d.]+) us")
+    light_whole, heavy_whole = ran.numbers(r"end to end: +([\d.]+) us")
     assert (ran.status, round(heavy / light), round(heavy_whole / light_whole, 1)) == (0, 5, 1.6)
     assert heavy_whole - heavy > heavy
-    assert ran.time_us("iterate<1>") < light
+    assert ran.numbers(r"again: .* (\d+) GB/s")[0] > ran.numbers(r"of (\d+) GB/s")[0]
+
+
+def profile(stepped, shown, fused, imported):
+    assert [it.status for it in (stepped, shown, fused, imported)] == [0, 0, 0, 0]
+    steps_us, set_up_us = 40 * shown.time_us("one_step"), fused.time_us("set_up")
+    assert steps_us == pytest.approx(163, abs=1)
+    assert round((set_up_us + steps_us) / (set_up_us + fused.time_us("all_steps"))) == 11
+    assert round(steps_us / fused.time_us("all_steps")) == 37
 
 
 def ladders(ran):

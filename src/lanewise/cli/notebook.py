@@ -10,6 +10,7 @@ import contextlib
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,10 +23,12 @@ import typer.main
 
 from lanewise.cli import app
 from lanewise.compiler import cache
+from lanewise.programs.supervisor import InterruptedRunError
 from lanewise.report.inline import inline_page
 from lanewise.results.errors import InputError
 
 GRACE_S = 5
+IS_PYTHON = {"hip": False, "cuda": False, "triton": True, "python": True}
 IMPORT_FROM_HERE = "__import__('sys').path.insert(0, '')"
 
 
@@ -35,7 +38,7 @@ def register(shell: Any) -> None:
 
         %lanewise bench softmax
             Any verb, with its page inline. `%lanewise --help` lists them.
-        %%lanewise [flags of lanewise run] [-- ARGS]
+        %%lanewise [hip|triton] [flags of lanewise run] [-- ARGS]
             A whole program, or a Python script. It does not see the notebook's variables.
         %%lanewise [--device D] [hipcc's flags]
             Kernels with no main. They become variables: scale[grid, block](x, 2.0)
@@ -46,8 +49,9 @@ def register(shell: Any) -> None:
             raise InputError(f"cannot read the line {line!r}: {str(error).lower()}") from None
         if cell is None:
             return _run_verb(words)
+        language = words.pop(0) if words and words[0] in IS_PYTHON else None
         # The magic is line 1, so one is put in its place: findings give the editor's numbers.
-        if _is_python(cell):
+        if IS_PYTHON[language] if language else _is_python(cell):
             first = "" if "__future__" in cell else IMPORT_FROM_HERE  # nothing may precede that
             return _run_cell(f"{first}\n{textwrap.dedent(cell)}", "cell.py", words)
         source = f"\n{cell}"
@@ -103,10 +107,10 @@ def _page_file(words: list[str]) -> Iterator[tuple[list[str], Path | None]]:
     own = words[: words.index("--")] if "--" in words else words
     if named := _take("--html", own)[0]:
         yield words, Path(named)
-    elif _has_page(own):
+    elif at := _page_verbs_length(own):
         with tempfile.TemporaryDirectory() as folder:
             page = Path(folder, "page.html")
-            yield [*own, "--html", str(page), *words[len(own) :]], page
+            yield [*words[:at], "--html", str(page), *words[at:]], page
     else:
         yield words, None
 
@@ -121,11 +125,13 @@ def _take(flag: str, words: list[str]) -> tuple[str | None, list[str]]:
     return None, words
 
 
-def _has_page(words: Sequence[str]) -> bool:
+def _page_verbs_length(words: Sequence[str]) -> int:
+    """How many of the words name a verb that has a page; else 0."""
     command: Any = typer.main.get_command(app)
-    for word in words:
-        command = getattr(command, "commands", {}).get(word, command)
-    return any("--html" in parameter.opts for parameter in command.params)
+    length = 0
+    while words[length:] and words[length] in getattr(command, "commands", ()):
+        command, length = command.commands[words[length]], length + 1
+    return length if any("--html" in parameter.opts for parameter in command.params) else 0
 
 
 def _stream(words: Sequence[str], hidden: Sequence[str]) -> int:
@@ -142,9 +148,11 @@ def _stream(words: Sequence[str], hidden: Sequence[str]) -> int:
         try:
             for line in process.stdout or ():
                 print(_without(hidden, line), end="")
+                if line.startswith("NameError: "):
+                    print("  (this ran apart from the notebook, and has none of its variables)")
         except KeyboardInterrupt:
             print(_without(hidden, _last_words(process)), end="")
-            raise KeyboardInterrupt from None
+            raise InterruptedRunError(signal.SIGINT) from None
     return process.returncode
 
 

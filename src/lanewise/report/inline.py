@@ -10,7 +10,7 @@ _BASE = '<head><base href="about:srcdoc">'
 
 
 def inline_text(text: str) -> str:
-    return f'<pre style="overflow-x: auto; white-space: pre">{escape(text)}</pre>'
+    return f'<pre style="margin: 0 0 6px; overflow-x: auto; white-space: pre">{escape(text)}</pre>'
 
 
 def inline_page(html: str, is_open: bool) -> str:

@@ -33,12 +33,14 @@ void measure() {
   const std::vector<float> numbers = counting(N);
   DeviceArray<float> x(numbers), out(N);
   auto launch = [&] { iterate<STEPS><<<N / 256, 256>>>(out.data, x.data); };
-  const float device_us = time_us(launch);
-  const float whole_us = time_us([&] { x.write(numbers), launch(), out.read(); });
-  const float bytes = 2 * N * sizeof(float);  // one read and one write of each element
+  auto show = [](const char* scope, float us) {
+    const float bytes = 2 * N * sizeof(float);  // one read and one write of each element
+    printf("  %-14s %5.1f us, %3.0f GB/s\n", scope, us, bytes / us / 1000);
+  };
   printf("iterate<%d>\n", STEPS);
-  printf("  device:     %4.0f us, %3.0f GB/s\n", device_us, bytes / device_us / 1000);
-  printf("  end to end: %4.0f us, %3.0f GB/s\n", whole_us, bytes / whole_us / 1000);
+  show("device, first:", time_us(launch));  // on a card, this one also loads the kernel's code
+  show("device, again:", time_us(launch));
+  show("end to end:", time_us([&] { x.write(numbers), launch(), out.read(); }));
 }
 
 int main() {

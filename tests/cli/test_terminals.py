@@ -1,0 +1,84 @@
+"""What every verb shares: suggestions, completion, and terminals that can do little."""
+
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from command_line import LANEWISE, run
+from in_process import lanewise
+
+ASCII = {"LANG": "C", "LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("words", "nearest"),
+    [
+        ("rnu a.hip", "'run'"),
+        ("runs lst", "'list'"),
+        ("tune sofmax", "softmax"),
+        ("bench sum --shpae 4", "--shape"),
+        (f"run --device sim:gfx120 {EXAMPLES}/block_sum.hip", "did you mean sim:gfx1201?"),
+        (f"run --htlm a.html {EXAMPLES}/block_sum.hip", "did you mean --html?"),
+        (f"run --thorogh {EXAMPLES}/twins.py", "did you mean --thorough?"),
+        (f"run --size 3 {EXAMPLES}/twins.py", "-- --size 3"),
+    ],
+)
+def test_a_typo_gets_the_nearest(words, nearest):
+    said = lanewise(*words.split())
+    assert said.status == 2
+    assert nearest in said.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("ex", "examples"),
+        ("run --ht", "--html"),
+        ("bench soft", "softmax"),
+        ("tune --dtype b", "bfloat16"),
+        ("run --device g", "gpu"),
+        ("run --device sim : h", "h100 h200"),  # as bash cuts it
+        ("bench --device sim : h100 transp", "transpose"),
+        ("run pro", ""),  # which leaves file names to the shell
+    ],
+)
+def test_bash_completes(typed, offered, monkeypatch):
+    words = ["lanewise", *typed.split()]
+    asked = {"COMP_WORDS": "\n".join(words), "COMP_CWORD": str(len(words) - 1)}
+    monkeypatch.setattr(
+        os, "environ", {**os.environ, **asked, "_LANEWISE_COMPLETE": "complete_bash"}
+    )
+    assert lanewise().stdout.split() == offered.split()
+
+
+def test_bash_itself_takes_the_script():
+    script = """eval "$(lanewise --show-completion)"; COMP_WORDS=(lanewise run --device sim :)
+        COMP_CWORD=4; _lanewise_completion lanewise; echo "${COMPREPLY[@]}" """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    said = subprocess.check_output([shutil.which("bash"), "-c", script], env={"PATH": path})
+    assert said.startswith(b"gfx1100 gfx1151 ")
+
+
+def test_an_ascii_terminal_gets_the_users_names_spelled_out(tmp_path):
+    source = tmp_path / "\u6838.hip"
+    shutil.copy(EXAMPLES / "missing_barrier.hip", source)
+    ran = run(source.name, cwd=tmp_path, env=ASCII)
+    assert "\\u6838.hip:14: error: race" in ran.stderr
+    listed = subprocess.check_output([*LANEWISE, "runs", "list"], env=os.environ | ASCII)
+    assert b"\\u6838.hip" in listed
+
+
+def test_progress_needs_neither_colour_nor_unicode():
+    ours, theirs = pty.openpty()
+    code = "from lanewise.cli.documents import *\nwith status_line('working') as it: it.update()"
+    env = os.environ | ASCII | {"TERM": "xterm-256color", "NO_COLOR": "1"}
+    subprocess.run([sys.executable, "-c", code], stderr=theirs, env=env, check=True)
+    shown = os.read(ours, 1 << 16)
+    os.close(ours), os.close(theirs)
+    assert b"working" in shown
+    assert b"\\u" not in shown and b"\x1b[3" not in shown
