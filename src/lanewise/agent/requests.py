@@ -21,7 +21,7 @@ from lanewise.agent.workers.gpus import workers_for
 from lanewise.records.campaigns import KIND, history_of
 from lanewise.records.exchange import IMPORTED
 from lanewise.records.store import Selection, Store
-from lanewise.results.campaigns import Budget, History, Rules, Sitting, Task
+from lanewise.results.campaigns import Budget, History, Rules, Sitting
 from lanewise.results.errors import InputError
 from lanewise.results.plain import from_plain
 from lanewise.results.verdicts import Assignment, PeerName, Source
@@ -42,11 +42,12 @@ class Request:
     start: str | None = None
     budget: Budget = field(default_factory=Budget)
     resume: bool | str = False
+    kernel: str | None = None
+    arguments: tuple[str, ...] = ()
     device: str | None = None
     ray: str | None = None
     settings: tuple[str, ...] = ()
     dtype: str | None = None
-    loader: str | None = None
     baseline: PeerName | None = None
     timeout_s: float | None = None
     roofline_percent: int | None = None
@@ -57,6 +58,11 @@ class Request:
 
 def begin(request: Request, tell: Tell) -> tuple[Campaign, Proposer]:
     """Nothing is stored until all that can be refused at once has been."""
+    if request.kernel and (request.start or request.settings or request.dtype or request.ray):
+        raise InputError(
+            "--kernel takes its start, its sizes and its types from the script, on this machine",
+            fix="leave out --start, --set, --dtype and --ray",
+        )
     earlier = _to_resume(request, tell) if request.resume else None
     if earlier is None and request.problem is None:
         raise InputError("name a problem", fix="`lanewise problems` lists the built-in ones")
@@ -96,11 +102,10 @@ def parse_seconds(word: str) -> float:
 def _open(
     request: Request, sitting: Sitting, workers: Workers, is_search: bool, tell: Tell
 ) -> Campaign:
-    assert request.problem is not None
-    start = None if request.start is None else Path(request.start)
-    if start is None and (start := default_start(request.problem, workers.device)):
-        tell(f"starting from the problem's own {start.name}; --start names another")
-    task, text = _task(request, start, workers.device)
+    assignment, start = _problem(request, workers.device, tell)
+    baseline = request.baseline or "eager"
+    task, text = make_task(assignment, start, baseline=baseline, timeout_s=request.timeout_s)
+    task = replace(task, script=_script(request))
     if is_search and text is None:
         workers.describe(task.assignment)  # what is wrong with the problem comes first
         raise InputError(
@@ -114,12 +119,22 @@ def _open(
     return Campaign.open(task, sitting, text, seed=request.seed or 0, rules=rules, workers=workers)
 
 
-def _task(request: Request, start: Path | None, device: str | None) -> tuple[Task, str | None]:
-    assignment = Assignment(
-        request.problem or "", device, request.settings, request.dtype, loader=request.loader
-    )
-    baseline = request.baseline or "eager"
-    return make_task(assignment, start, baseline=baseline, timeout_s=request.timeout_s)
+def _problem(request: Request, device: str | None, tell: Tell) -> tuple[Assignment, Path | None]:
+    assert request.problem is not None
+    if request.kernel:
+        from lanewise.agent.scripts import prepare
+
+        return prepare(request.problem, request.kernel, request.arguments, device, tell)
+    assignment = Assignment(request.problem, device, request.settings, request.dtype)
+    if request.start is not None:
+        return assignment, Path(request.start)
+    if start := default_start(request.problem, device):
+        tell(f"starting from the problem's own {start.name}; --start names another")
+    return assignment, start
+
+
+def _script(request: Request) -> tuple[str, ...]:
+    return (request.problem or "", request.kernel, *request.arguments) if request.kernel else ()
 
 
 def _proposer(request: Request, earlier: History | None, tell: Tell) -> Proposer:
@@ -172,10 +187,14 @@ def _to_resume(request: Request, tell: Tell) -> History | None:
 
 def _asked(request: Request) -> dict[str, object]:
     """Those of `_differences`' facts that the command gives."""
-    task, text = _task(request, Path(request.start) if request.start else None, None)
+    from lanewise.judging.judge import portable, read_candidate
+
+    is_problem = request.problem is not None and not request.kernel
+    assignment = portable(Assignment(request.problem or "")) if is_problem else None
     facts = {
-        "problem": request.problem and (task.assignment.problem, task.assignment.files),
-        "--start": text,
+        "problem": assignment and (assignment.problem, assignment.files),
+        "script": _script(request) or None,
+        "--start": request.start and read_candidate(Path(request.start)).text,
         "--set": request.settings or None,
         "--dtype": request.dtype,
         "--baseline": request.baseline,
@@ -190,6 +209,7 @@ def _differences(asked: Mapping[str, object], history: History) -> list[str]:
     task = history.task
     facts = {
         "problem": (task.assignment.problem, task.assignment.files),
+        "script": task.script,
         "--start": history.attempts[0].source if history.attempts else None,
         "--set": task.assignment.settings,
         "--dtype": task.assignment.dtype,

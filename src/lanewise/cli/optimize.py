@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from lanewise.agent.campaign import Campaign
     from lanewise.agent.proposer import Proposer
     from lanewise.results.campaigns import Attempt, History
+    from lanewise.results.patches import Patch
 
 
 class Baseline(StrEnum):
@@ -134,6 +135,8 @@ def optimize(
         start,
         Budget(budget, None if time is None else parse_seconds(time), tokens),
         resume=run or resume,
+        kernel=kernel,
+        arguments=tuple(words[1:]),
         device=device,
         ray=ray,
         settings=tuple(settings or ()),
@@ -149,10 +152,12 @@ def optimize(
     with printer.status:
         campaign, proposer = begin(request, printer.tell)
         history = printer.follow(campaign, proposer)
-        printer.deliver(history)
+        patch = printer.deliver(history)
     if history.incumbent is None:
         verdicts = [it.verdict for it in history.attempts if it.verdict]
         raise typer.Exit(verdicts[0].exit_status if len(verdicts) == 1 and start else 1)
+    if patch and patch.failure:
+        raise typer.Exit(1)
 
 
 def _is_run(word: str) -> bool:
@@ -187,20 +192,33 @@ class _Printer:
             self.tell(f"to go on: lanewise optimize --resume {history.id}")
             raise
 
-    def deliver(self, history: History) -> dict[str, Any]:
-        from lanewise.agent.outputs import write_outputs
+    def deliver(self, history: History) -> Patch | None:
+        from lanewise.agent.outputs import default_folder, write_outputs
         from lanewise.report.campaign import text
         from lanewise.report.campaign.document import campaign_json
         from lanewise.report.campaign.page import page_html
+        from lanewise.results.plain import to_plain
 
-        files = write_outputs(history, self._folder)
+        folder = self._folder or default_folder(history)
+        files = write_outputs(history, folder)
         if self._html_file is not None:
             write(self._html_file, page_html(history))
         self._print(text.ending(history, files))
+        patch = self._patch(history, folder) if history.task.script and history.stopped else None
         if self._json_file is not None:
+            document = campaign_json(history, files) | {"patch": to_plain(patch)}
             with self._paused():
-                write(self._json_file, json.dumps(campaign_json(history, files), indent=1) + "\n")
-        return files
+                write(self._json_file, json.dumps(document, indent=1) + "\n")
+        return patch
+
+    def _patch(self, history: History, folder: Path) -> Patch:
+        from lanewise.agent.scripts import conclude
+        from lanewise.report.patch import patch_text
+
+        self.status.update("timing the script, before and after")
+        patch = conclude(history, folder)
+        self._print(f"\n{patch_text(patch)}")
+        return patch
 
     def tell(self, news: str) -> None:
         with self._paused():

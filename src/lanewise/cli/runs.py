@@ -37,7 +37,8 @@ CAMPAIGN = "optimize"
 runs = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="List, show, compare, replay, export and import runs.",
+    help="List, show, compare and replay earlier runs.\n\n\b\nExamples:\n"
+    "  lanewise runs list\n  lanewise runs compare last~1 last",
 )
 
 _WHICH = "A run's id; last, last~1 and so on; or a file that `runs import` would read."
@@ -64,7 +65,12 @@ def list_runs(
     everything: Annotated[bool, typer.Option("--all", help="Every run.")] = False,
     json_file: JsonFile = None,
 ) -> None:
-    """List the runs, newest first."""
+    """List the runs, newest first.
+
+    \b
+    Examples:
+      lanewise runs list softmax --kind bench
+    """
     from lanewise.records.store import Selection
     from lanewise.report.stored.listing import list_json, list_text
 
@@ -97,7 +103,13 @@ def show(
     json_file: JsonFile = None,
     html_file: HtmlFile = None,
 ) -> None:
-    """Show a run's conditions and times, or a campaign."""
+    """Show a run's conditions and times, or a campaign.
+
+    \b
+    Examples:
+      lanewise runs show last
+      lanewise runs show 12 --attempt 3
+    """
     from lanewise.report.stored.run import show_text
 
     found = _find(store := _store(json_file, run), run)
@@ -199,7 +211,13 @@ def compare(
     ] = "2%",
     json_file: JsonFile = None,
 ) -> None:
-    """Say what is faster or slower in B than in A, and which conditions differ."""
+    """Say what is faster or slower in B than in A.
+
+    \b
+    Examples:
+      lanewise runs compare last~1 last
+      lanewise runs compare baseline.json last --fail-on-regression
+    """
     from lanewise.measure.regressions import compare_runs
     from lanewise.report.stored.comparison import comparison_json, comparison_text
 
@@ -233,7 +251,13 @@ def export(
     ] = None,
     json_file: JsonFile = None,
 ) -> None:
-    """Write a run as JSON, whole; or its table as CSV or Markdown."""
+    """Write a run whole as JSON, or as CSV or Markdown.
+
+    \b
+    Examples:
+      lanewise runs export last -o campaign.json
+      lanewise runs export 12 -o run.csv
+    """
     from lanewise.report.stored.exports import to_csv, to_markdown
 
     store = _store(json_file, run)
@@ -262,7 +286,13 @@ def import_file(
     ],
     json_file: JsonFile = None,
 ) -> None:
-    """Keep a profiler's file, or an exported run or campaign."""
+    """Keep a profiler's file, or an exported run.
+
+    \b
+    Examples:
+      lanewise runs import kernel_trace.csv
+      lanewise runs import campaign.json
+    """
     from lanewise.measure.profilers.files import read_run
     from lanewise.records.database import StoreError
     from lanewise.report.stored.run import import_json, import_text

@@ -25,13 +25,14 @@ class Task:
 
     Each candidate is the file `name`, among the `companions` that the start includes or imports.
     `start_path` is where the user has the start. The first candidate is timed against `baseline`,
-    and in the end so is the best.
+    and in the end so is the best. A kernel from a `script` has its file, its name and the arguments.
     """
 
     assignment: Assignment
     name: str = "candidate.py"
     companions: Mapping[str, str] = field(default_factory=dict)
     start_path: str | None = None
+    script: tuple[str, ...] = ()
     baseline: PeerName = "eager"
     timeout_s: float | None = None
     memory_gib: float | None = None

@@ -49,7 +49,7 @@ def find_space(
     if not chosen:
         found = [it for it in numbers if it.role and it.name not in declared]
         found = [it for it in found if it.value or it.role == "padding"][:MAX_KNOBS]
-        chosen = {it.name: _usual_values(it, found, "triton" in source.text) for it in found}
+        chosen = {it.name: _usual_values(it, found, source.text) for it in found}
     if len(chosen) > MAX_KNOBS:
         raise InputError(f"{len(chosen)} knobs are declared, and the limit is {MAX_KNOBS}")
     knobs = [Knob(it.name, it.value, chosen.get(it.name, ()), it.is_written) for it in numbers]
@@ -57,18 +57,20 @@ def find_space(
     return Space(source.text, tuple(it for it in knobs if it.values), tuple(tally.sites), held)
 
 
-def _usual_values(number: Number, found: Sequence[Number], is_triton: bool) -> tuple[int, ...]:
+def _usual_values(number: Number, found: Sequence[Number], text: str) -> tuple[int, ...]:
     role, own = number.role, {number.value, *number.seen}
+    assert role
     if role in ("stages", "padding"):
         return tuple(sorted(own | ({1, 2, 3, 4, 5} if role == "stages" else {0, 1, 2, 4, 8})))
-    sizes = [it.role for it in found if it.role in ("side", "extent")]
-    if role == "side" and is_triton and len(sizes) == 1 and min(own) >= 64:
-        role = "extent"
-    assert role
+    is_triton, has_product = "triton" in text, ".dot(" in text
+    is_alone = sum(it.role in ("side", "extent") for it in found) == 1
+    if is_triton and role in ("side", "extent"):
+        role = "side" if has_product else "extent" if is_alone else role
     least, most = _HIP_SIDES if role == "side" and not is_triton else _RANGES[role]
     if role in ("side", "extent", "blocks"):
-        most = max(most, 2 * max(own))
-        least = 1 if min(own) < least and role == "side" else least
+        most = max(most, max(own) * (1 if has_product else 2))
+    if role == "side" and min(own) < least:
+        least = 1
     powers = {1 << at for at in range(30) if min(least, *own) <= 1 << at <= max(most, *own)}
     return tuple(sorted(own | powers))
 

@@ -34,11 +34,7 @@ class _Reader:
             if "jit" in map(last_name, it.decorator_list)
         }
         self._launches = [
-            it
-            for it in syntax.nodes()
-            if isinstance(it, ast.Call)
-            and isinstance(it.func, ast.Subscript)
-            and (_launched(it) in self._kernels or any(role_of(k.arg or "") for k in it.keywords))
+            it for it in syntax.nodes() if isinstance(it, ast.Call) and self._is_launch(it)
         ]
         self._computed: dict[str, list[ast.expr]] = defaultdict(list)  # knobs only if declared
         self._autotuned: set[str] = set()
@@ -60,6 +56,11 @@ class _Reader:
                 number = self._tally.number(name, 0, None, is_written=False)
                 for it in formulas:
                     self._tally.place(number, *self._syntax.span(it))
+
+    def _is_launch(self, call: ast.Call) -> bool:
+        """Of one of this file's kernels, or with a knob's name among its keywords."""
+        has_knob = any(role_of(it.arg or "") for it in call.keywords)
+        return bool(_grid(call)) and (_launched(call) in self._kernels or has_knob)
 
     def _read_launch(self, launch: ast.Call) -> None:
         kernel = self._kernels.get(name := _launched(launch))
@@ -143,9 +144,8 @@ class _Reader:
 
     def _tie_to_grid(self, launch: ast.Call, number: Number) -> None:
         """`cdiv(n, 1024)` must follow `BLOCK=1024`. Equal blocks take the grid's sides in order."""
-        assert isinstance(launch.func, ast.Subscript)
         taken = {it.start for it in self._tally.sites}
-        for grid in self._choices(launch.func.slice):
+        for grid in (it for one in _grid(launch) for it in self._choices(one)):
             body = grid.body if isinstance(grid, ast.Lambda) else grid
             for side in body.elts if isinstance(body, ast.Tuple | ast.List) else [body]:
                 for division in (it for one in self._choices(side) for it in _divisions(one)):
@@ -269,26 +269,35 @@ class _Reader:
 
     def _read_names(self) -> None:
         """Any other literal with a name: a knob if the name says so, or if it is declared."""
-        read = {it.id for it in self._syntax.nodes() if _is_read(it) and isinstance(it, ast.Name)}
         taken = {it.start for it in self._tally.sites}
         for name, values in list(self._syntax.bindings.items()):
             for value in values:
-                if integer(value) is None or self._syntax.span(value)[0] in taken:
-                    continue
-                parent = next(self._syntax.ancestors(value))
-                is_dead = (
-                    isinstance(parent, ast.Assign)
-                    and name not in read
-                    and "." not in ast.unparse(parent)
-                )
-                if value not in self._listed and not is_dead:
-                    role = role_of(name) if self._launches else None
+                is_free = integer(value) is not None and self._syntax.span(value)[0] not in taken
+                if is_free and value not in self._listed and self._is_used(name, value):
+                    role = role_of(name) if self._launches or self._kernels else None
                     self._take(name, value, None if role == "padding" else role)
+
+    def _is_used(self, name: str, value: ast.expr) -> bool:
+        """Warps and stages in a variable are not, if every launch has been given its own."""
+        if isinstance(next(self._syntax.ancestors(value)), ast.keyword | ast.Dict):
+            return True
+        is_replaced = name in self._usual and any(
+            name in it.aliases and not it.is_written for it in self._tally.numbers.values()
+        )
+        return name in self._syntax.read and not is_replaced
+
+
+def _grid(call: ast.Call) -> list[ast.expr]:
+    """Of `kernel[grid](...)` or `kernel.warmup(..., grid=grid)`; none of any other call."""
+    if isinstance(call.func, ast.Subscript):
+        return [call.func.slice]
+    is_launch = isinstance(call.func, ast.Attribute) and call.func.attr in ("warmup", "run")
+    return [it.value for it in call.keywords if it.arg == "grid" and is_launch]
 
 
 def _launched(launch: ast.Call) -> str:
     """The kernel's name, also through `wrap_triton(kernel)[grid]`."""
-    assert isinstance(launch.func, ast.Subscript)
+    assert isinstance(launch.func, ast.Subscript | ast.Attribute)
     kernel = launch.func.value
     return (
         last_name(kernel.args[0] if isinstance(kernel, ast.Call) and kernel.args else kernel) or ""
@@ -314,10 +323,6 @@ def _divisions(node: ast.expr) -> Iterator[list[ast.AST]]:
             case ast.Call(args=[_, divisor]) if "div" in (last_name(it) or ""):
                 found.append([divisor])
     yield from sorted(found, key=lambda it: (it[0].lineno, it[0].col_offset))
-
-
-def _is_read(node: ast.AST) -> bool:
-    return isinstance(getattr(node, "ctx", None), ast.Load)
 
 
 def _configuration(

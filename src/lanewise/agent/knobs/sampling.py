@@ -13,7 +13,6 @@ from lanewise.agent.knobs.space import Point, Space
 from lanewise.results.errors import UnsupportedError
 
 RANDOM_TRIALS = 6
-GOOD_SHARE = 0.15
 DRAWS = 24
 
 # What is known of a point: its time; or infinity if it failed or was pruned; or None if pending.
@@ -46,11 +45,9 @@ def _suggested(space: Space, known: Known, seed: int) -> Point:
     ranges = {
         it.name: optuna.distributions.IntDistribution(0, len(it.values) - 1) for it in space.knobs
     }
-    timed = sum(it is not None and it < math.inf for it in known.values())
     sampler = optuna.samplers.TPESampler(
         n_startup_trials=RANDOM_TRIALS,
         n_ei_candidates=DRAWS,
-        gamma=lambda _: math.ceil(GOOD_SHARE * timed),
         multivariate=True,
         seed=seed,
     )

@@ -18,6 +18,10 @@ class Syntax:
         self._starts = [0, *itertools.accumulate(len(it) + 1 for it in self._lines)]
         self._parents = {it: node for node in self.nodes() for it in ast.iter_child_nodes(node)}
         self.functions = {it.name: it for it in self.nodes() if isinstance(it, ast.FunctionDef)}
+        loaded = (it for it in self.nodes() if isinstance(getattr(it, "ctx", None), ast.Load))
+        self.read = {
+            text_of(it.slice) if isinstance(it, ast.Subscript) else last_name(it) for it in loaded
+        }
         self.bindings: dict[str, list[ast.expr]] = defaultdict(list)
         for node in self.nodes():
             for name, value in self._bound(node):
