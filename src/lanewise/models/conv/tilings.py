@@ -1,0 +1,179 @@
+"""How a block of kernels/convolution.hip shares a layer's work, and which way is the quickest."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lanewise.models.conv.layers import Axis, Layer
+from lanewise.operators.chips import Chip
+from lanewise.operators.hip import PACK_BYTES
+from lanewise.targets.rounding import round_up
+
+SIDE = 16
+SUMS_PADDING = 8
+WAVE_TILES = (1, 1), (2, 1), (1, 2), (2, 2), (4, 2)  # in sixteens of pixels, and of filters
+BLOCK_THREADS = 128, 256, 512
+# The larger leaves room beside a block for one of the next layer, which starts early.
+LDS_BUDGETS = 54 << 10, 112 << 10
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """`chunk` counts the channels that LDS holds at once. A block's pixels are `rows` x `columns`
+    in one image, unless the layer `is_flat`."""
+
+    layer: Layer
+    wave_tile: tuple[int, int]
+    waves_m: int
+    waves_n: int
+    waves_k: int
+    chunk: int = 0
+
+    @property
+    def is_flat(self) -> bool:
+        return self.layer.gathers or self.layer.taps == 1
+
+    @property
+    def taps(self) -> int:
+        return 1 if self.layer.gathers else self.layer.taps
+
+    @property
+    def depth(self) -> int:
+        return self.layer.channels * self.layer.taps // self.taps
+
+    @property
+    def step(self) -> int:
+        return 2 * self.layer.pack
+
+    @property
+    def waves(self) -> int:
+        return self.waves_m * self.waves_n * self.waves_k
+
+    @property
+    def block_m(self) -> int:
+        return self.wave_tile[0] * SIDE * self.waves_m
+
+    @property
+    def block_n(self) -> int:
+        return self.wave_tile[1] * SIDE * self.waves_n
+
+    @functools.cached_property
+    def rectangle(self) -> tuple[int, int]:
+        if self.is_flat:
+            return 1, self.block_m
+        return _rectangle(self.layer.y, self.layer.x, self.block_m)
+
+    @property
+    def patch(self) -> tuple[int, int]:
+        rows, columns = self.rectangle
+        if self.is_flat:
+            return rows, columns
+        return self.layer.y.span(rows), self.layer.x.span(columns)
+
+    @property
+    def patch_pixels(self) -> int:
+        return self.patch[0] * self.patch[1]
+
+    @property
+    def tiles(self) -> tuple[int, int]:
+        """Down and across one image."""
+        rows, columns = self.rectangle
+        return -(-self.layer.y.out_size // rows), -(-self.layer.x.out_size // columns)
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        layer, (down, across) = self.layer, self.tiles
+        flat = -(-layer.out_pixels // self.block_m)
+        of_pixels = flat if self.is_flat else layer.images * down * across
+        return of_pixels, -(-layer.out_channels // self.block_n), layer.groups
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.depth // self.chunk)
+
+    @property
+    def tables_bytes(self) -> int:
+        sources = (
+            2 * round_up(self.depth, self.layer.pack) if self.layer.gathers else self.patch_pixels
+        )
+        return round_up(4 * (self.block_m + sources), PACK_BYTES)
+
+    def stage_bytes(self, chunk: int) -> int:
+        packs = chunk // self.layer.pack
+        filters = self.block_n * (packs * self.taps + 1)
+        return (filters + self.patch_pixels * (packs + 1)) * PACK_BYTES
+
+    @property
+    def lds_bytes(self) -> int:
+        sums = 4 * self.waves_k * self.block_m * (self.block_n + SUMS_PADDING)
+        return self.tables_bytes + max(sums, min(self.chunks, 2) * self.stage_bytes(self.chunk))
+
+    def within(self, budget_bytes: int) -> Tiling | None:
+        """With the fewest chunks that fit, each of which has work for all the waves."""
+        whole = replace(self, chunk=round_up(self.depth, self.step))
+        unit = self.step * self.waves_k
+        if whole.chunk < unit:
+            return None
+        if whole.lds_bytes <= budget_bytes:
+            return whole
+        fixed = self.stage_bytes(0)
+        room = (budget_bytes - self.tables_bytes) // 2 - fixed
+        largest = room // (self.stage_bytes(unit) - fixed) * unit
+        if largest <= 0:
+            return None
+        chunks = -(-self.depth // largest)
+        split = replace(self, chunk=round_up(-(-self.depth // chunks), unit))
+        return split if split.lds_bytes <= budget_bytes else None
+
+
+@functools.cache
+def _rectangle(y: Axis, x: Axis, pixels: int) -> tuple[int, int]:
+    """The tile of at most that many pixels that covers an image with the least work and halo."""
+
+    def work(tile: tuple[int, int]) -> float:
+        rows, columns = tile
+        tiles = -(-y.out_size // rows) * -(-x.out_size // columns)
+        conflicts = 1.05 if columns % 8 else 1.0  # eight pixels in a row are in different banks
+        return tiles * (4 * pixels * conflicts + y.span(rows) * x.span(columns))
+
+    widths = range(1, min(pixels, x.out_size) + 1)
+    return min(((min(pixels // width, y.out_size), width) for width in widths), key=work)
+
+
+def tilings(layer: Layer, chip: Chip) -> Iterator[Tiling]:
+    budgets = {min(budget, chip.max_lds_bytes) for budget in LDS_BUDGETS}
+    for tile, threads in itertools.product(WAVE_TILES, BLOCK_THREADS):
+        waves = threads // chip.wave_size
+        if threads > 256 and tile[0] * tile[1] > 2:
+            continue
+        for waves_m, waves_n in itertools.product((1, 2, 4, 8, 16), repeat=2):
+            if waves_m * waves_n > waves:
+                continue
+            shape = Tiling(layer, tile, waves_m, waves_n, waves // (waves_m * waves_n))
+            if layer.gathers and shape.block_m > threads:
+                continue
+            if shape.block_n >= 2 * round_up(layer.out_channels, SIDE):
+                continue
+            yield from dict.fromkeys(filter(None, map(shape.within, sorted(budgets))))
+
+
+def estimate_us(tiling: Tiling, chip: Chip) -> float:
+    x, y, z = tiling.grid
+    turns = -(-x * y * z // chip.multiprocessors)
+    m, n = tiling.wave_tile
+    steps = -(-tiling.depth // (tiling.step * tiling.waves_k)) * tiling.taps
+    products = steps * max(13 * m * n, 16 * (m + n)) * tiling.waves / 4
+    row_bytes = tiling.depth * PACK_BYTES / tiling.layer.pack
+    patch = tiling.patch_pixels * row_bytes / (8 if tiling.layer.gathers else 32)
+    filters = tiling.block_n * tiling.taps * row_bytes / (16 if tiling.layer.gathers else 64)
+    outputs = tiling.block_m * tiling.block_n * (2 + tiling.waves_k) / 16
+    return (turns * (products + patch + filters + outputs + 200) + 500 * tiling.chunks) / 1750
+
+
+@functools.lru_cache(4096)
+def best_tiling(layer: Layer, chip: Chip) -> Tiling | None:
+    """None if no patch fits in LDS."""
+    return min(tilings(layer, chip), key=lambda it: estimate_us(it, chip), default=None)

@@ -1,0 +1,214 @@
+"""Records one call of a module as a graph of torch's operators, in which nothing is mutated."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from lanewise.models.copies import sharing_copy
+from lanewise.models.tensors import map_tensors, state_of, tensors_in
+
+aten = torch.ops.aten
+
+MAX_OPERATORS = 50_000
+_MASKS = torch.bool, torch.uint8
+_READ_ONLY_SHAPES = frozenset(
+    name for kind in ("empty", "zeros", "ones", "full") for name in (f"new_{kind}", f"{kind}_like")
+)
+_READERS = frozenset({"tolist", "numpy", "data_ptr", "__array__", "__dlpack__", "untyped_storage"})
+
+
+class Untraceable(Exception):
+    """No fixed graph does what the module does. The message says why."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """A value as the original computes it."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    device: torch.device
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Weights and other constants are tensors among the nodes' arguments.
+
+    `result` is what the module returned, with stand-ins for the graph's outputs.
+    """
+
+    graph: fx.Graph
+    result: Any
+
+
+def form_of(value: Any) -> Form:
+    if isinstance(value, fx.Node):
+        form: Form = value.meta["form"]
+        return form
+    return Form(tuple(value.shape), value.stride(), value.dtype, value.device)
+
+
+def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Trace:
+    """Runs a copy, because a module may keep what it computes. Raises Untraceable."""
+    for name, inner in module.named_modules():
+        if name and (inner._forward_hooks or inner._forward_pre_hooks):
+            raise Untraceable(f"{name} has a hook, which a graph would not call")
+    twin, results = sharing_copy(module), []
+    recorder = _Recorder(state_of(module).values())
+
+    def call(*inputs: Tensor) -> list[Tensor]:
+        given = iter(inputs)
+        my_args, my_kwargs = map_tensors(lambda _: next(given), (args, kwargs))
+        result = twin.forward(*my_args, **my_kwargs)
+        results.append(map_tensors(lambda _: torch.empty(0), result))
+        return tensors_in(result)
+
+    with torch.inference_mode(False), torch.no_grad():
+        inputs = [recorder.placeholder(it) for it in tensors_in((args, kwargs))]
+        try:
+            with recorder, _Readers(recorder):
+                outputs = torch.func.functionalize(call)(*inputs)
+        except (Untraceable, torch.OutOfMemoryError):
+            raise
+        except Exception as error:  # the module's own code, which then fails or works untraced
+            first_line = str(error).partition("\n")[0]
+            raise Untraceable(f"tracing raised {type(error).__name__}: {first_line}") from error
+    for name, inner in twin.named_modules(prefix=type(module).__name__):
+        for key, value in vars(inner).items():
+            if isinstance(value, Tensor | list | tuple | dict) and recorder.reach(value):
+                raise Untraceable(f"{name} keeps a result of the call in {key}")
+    recorder.graph.output([recorder.nodes.get(it, it) for it in outputs])
+    return Trace(recorder.graph, results[0])
+
+
+class _Recorder(TorchDispatchMode):
+    """What does not depend on the inputs is computed here, once, unless it is a whole new weight."""
+
+    def __init__(self, weights: Any):
+        super().__init__()
+        self.graph = fx.Graph()
+        self.nodes = WeakTensorKeyDictionary()
+        self._weights = {it.untyped_storage().data_ptr() for it in weights}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else torch imports its compiler, which takes seconds
+
+    def placeholder(self, given: Tensor) -> Tensor:
+        stand_in = torch.empty_strided(
+            given.shape, given.stride(), dtype=given.dtype, device=given.device
+        )
+        stand_in.untyped_storage().fill_(0)
+        self._note(stand_in, self.graph.placeholder("given"))
+        return stand_in
+
+    def reach(self, value: Any) -> bool:
+        """Whether the inputs reach any tensor in it."""
+        inner = torch._C._functorch
+        return any(
+            (inner.get_unwrapped(it) if inner.is_functionaltensor(it) else it) in self.nodes
+            for it in tensors_in(value)
+        )
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        tensors = tensors_in((args, kwargs))
+        if op._schema.is_mutable:
+            raise Untraceable(f"{op} writes to an input, or to a tensor that the model keeps")
+        varies = op._opname not in _READ_ONLY_SHAPES and any(it in self.nodes for it in tensors)
+        if varies and _reads_values(op, args):
+            raise Untraceable(f"what it does next depends on its data, through {op}")
+        result = (
+            _blank_convolution(*args) if varies and _is_plain(op, args) else op(*args, **kwargs)
+        )
+        is_random = torch.Tag.nondeterministic_seeded in op.tags
+        if varies or is_random or self._is_new_weight(op, tensors, result):
+            self._record(op, args, kwargs, result)
+        return result
+
+    def _is_new_weight(self, op: Any, tensors: Sequence[Tensor], result: Any) -> bool:
+        from_weights = any(it.untyped_storage().data_ptr() in self._weights for it in tensors)
+        are_matrices = (it.ndim and it.numel() > max(it.shape) for it in tensors_in(result))
+        return from_weights and not op.is_view and any(are_matrices)
+
+    def _record(self, op: Any, args: Any, kwargs: Any, result: Any) -> None:
+        if len(self.graph.nodes) >= MAX_OPERATORS:
+            raise Untraceable(f"it calls more than {MAX_OPERATORS:,} operators")
+        args, kwargs = map_tensors(lambda it: self.nodes.get(it, it), (tuple(args), kwargs))
+        node = self.graph.call_function(op, args, kwargs)
+        parts = result if isinstance(result, tuple | list) else None
+        if any(not isinstance(it, Tensor | None) for it in parts or [result]):
+            raise Untraceable(f"{op} gives Python a value that depends on the data")
+        if isinstance(result, Tensor):
+            self._note(result, node)
+        for at, part in enumerate(parts or ()):
+            if part is not None:
+                self._note(part, self.graph.call_function(operator.getitem, (node, at)))
+
+    def _note(self, tensor: Tensor, node: fx.Node) -> None:
+        node.meta["form"] = form_of(tensor)
+        self.nodes[tensor] = node
+
+
+class _Readers(TorchFunctionMode):
+    """These read a tensor's memory with no operator, as a Triton kernel's launch does."""
+
+    def __init__(self, recorder: _Recorder):
+        super().__init__()
+        self._recorder = recorder
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name = getattr(function, "__name__", "")
+        if name in _READERS and self._recorder.reach(args[0]):
+            raise Untraceable(f"it reads a tensor outside torch's operators, through {name}()")
+        return function(*args, **(kwargs or {}))
+
+
+def _reads_values(op: Any, args: Any) -> bool:
+    if op is aten.index.Tensor:
+        return any(it is not None and it.dtype in _MASKS for it in args[1])
+    return torch.Tag.data_dependent_output in op.tags or torch.Tag.dynamic_output_shape in op.tags
+
+
+def _is_plain(op: Any, args: Any) -> bool:
+    if op is not aten.convolution.default:
+        return False
+    x, weights, *_, transposed, _, groups = args
+    fits = x.dtype == weights.dtype and x.shape[1] == weights.shape[1] * groups
+    return bool(fits and x.ndim == 4 and not transposed and x.device == weights.device)
+
+
+def _blank_convolution(x: Tensor, weights: Tensor, _: Any, *lists: Any) -> Tensor:
+    """The values do not matter, and the library may take a second to plan for each new shape."""
+    stride, padding, dilation = (pair(it) for it in lists[:3])
+    sizes = [
+        (x.shape[2 + i] + 2 * padding[i] - dilation[i] * (weights.shape[2 + i] - 1) - 1)
+        // stride[i]
+        + 1
+        for i in range(2)
+    ]
+    is_last = any(_suggests_channels_last(it) for it in (x, weights))
+    order = torch.channels_last if is_last else torch.contiguous_format
+    shape = x.shape[0], weights.shape[0], *sizes
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=order).zero_()
+
+
+def _suggests_channels_last(tensor: Tensor) -> bool:
+    return torch._prims_common.suggest_memory_format(tensor) == torch.channels_last
+
+
+def pair(value: Sequence[int]) -> tuple[int, int]:
+    """Operators take one number for both directions."""
+    return value[0], value[-1]
