@@ -168,7 +168,8 @@ def _kind(leaf: Any) -> Hashable:
 def _is_dense(leaf: Any) -> bool:
     if type(leaf) not in (Tensor, nn.Parameter) or leaf.layout != torch.strided:
         return False
-    return not (leaf.is_nested or leaf.is_quantized or leaf.is_neg() or leaf.is_conj())
+    is_odd = leaf.is_nested or leaf.is_quantized or leaf.is_neg() or leaf.is_conj()
+    return not is_odd and not leaf.data_ptr() % leaf.element_size()
 
 
 def _require_plain(args: Sequence[Any], kwargs: dict[str, Any]) -> None:

@@ -67,6 +67,8 @@ def _is_term(node: fx.Node, images: Collection[fx.Node]) -> bool:
         is_term = (node.target in ARITHMETIC and is_plain) or node.target in MOVES
     if not is_term or not form_of(node).shape:
         return False
+    if any(it.data_ptr() % it.element_size() for it in _constants(node)):
+        return False
     device = form_of(node).device
     forms = [form_of(it) for it in (node, *node.all_input_nodes, *_constants(node))]
     return all(

@@ -22,7 +22,7 @@ Ends = dict[fx.Node, tuple[list[fx.Node], list[fx.Node]]]
 
 
 class Program:
-    """For inputs just like those that were traced. It allocates as it goes, so it can be captured."""
+    """For inputs just like those that were traced. It can be captured, and only then branches."""
 
     def __init__(self, trace: Trace, has_branches: bool):
         graph, self._result = trace.graph, trace.result

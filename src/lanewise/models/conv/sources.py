@@ -1,4 +1,4 @@
-"""Writes the kernel of a formula: a thread works out one element, from the end back to the leaves."""
+"""Writes a formula's kernel: a thread works out one element, from the end back to the leaves."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from lanewise.models.conv.tracing import Form, aten, form_of
 from lanewise.models.tensors import type_name
 from lanewise.operators.hip import ELEMENT_TYPES, float_bytes
 
-# A block takes a tile of the output, so that where it transposes, the cache serves it whole sectors.
+# A block takes a tile of the output, so that where it transposes, it still uses whole sectors.
 THREADS, MAX_LANES = 512, 32
 
 ARITHMETIC = {
@@ -77,7 +77,8 @@ def source_of(graph: fx.Graph, leaves: Sequence[Tensor], out: Form) -> Source:
     lines = [
         "#include <early_start.h>",
         "#include <layers.h>",
-        f"__global__ void __launch_bounds__({THREADS}) formula({', '.join(pointers)}, {kind}* out) {{",
+        f"__global__ void __launch_bounds__({THREADS})",
+        f"formula({', '.join(pointers)}, {kind}* out) {{",
         "admit_next_kernel();",
         f"const unsigned row = blockIdx.x / {across} * {THREADS // lanes} + threadIdx.x / {lanes};",
         f"const unsigned column = blockIdx.x % {across} * {lanes} + threadIdx.x % {lanes};",

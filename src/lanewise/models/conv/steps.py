@@ -21,7 +21,7 @@ from lanewise.operators.hip import PACK_BYTES, Launch
 class LayerStep:
     def __init__(self, node: fx.Node):
         self.layer = layer_of(node)
-        # A kernel that starts early reads its weights at once, so nothing just ahead may write them.
+        # A kernel that starts early reads its weights at once, so nothing ahead may write them.
         is_first = any(it.op == "placeholder" for it in node.all_input_nodes)
         self._starts_early = not is_first and not isinstance(node.args[1], fx.Node)
         self._launch: Launch | None = None
@@ -51,7 +51,9 @@ class LayerStep:
         reads = {"x": reads_x, "residual": residual is None or launches.pitch_of(residual)}
         if weights is not None:
             is_last = is_dense and weights.is_contiguous(memory_format=torch.channels_last)
-            is_aligned = not is_dense or layer.gathers or not weights.data_ptr() % PACK_BYTES
+            # Those that are mapped from a file may start at any byte.
+            unit = PACK_BYTES if is_dense and not layer.gathers else weights.element_size()
+            is_aligned = not weights.data_ptr() % unit
             reads["weights"] = is_aligned and (is_last or weights.is_contiguous())
         return [name for name, it in reads.items() if not it]
 

@@ -30,7 +30,7 @@ def channels_last(form: Form) -> Form:
 def dense(form: Form) -> Form:
     """With its dimensions in the same order in memory, and no gaps or repeats."""
     strides, size = list(form.strides), 1
-    for dim in sorted(reversed(range(len(strides))), key=lambda it: form.strides[it]):
+    for dim in sorted(range(len(strides)), key=lambda it: (form.strides[it], -it)):
         if form.shape[dim] > 1:
             strides[dim], size = size, size * form.shape[dim]
     return replace(form, strides=tuple(strides))

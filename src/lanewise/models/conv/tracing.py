@@ -92,7 +92,7 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
 
 
 class _Recorder(TorchDispatchMode):
-    """What does not depend on the inputs is computed here, once, unless it is a whole new weight."""
+    """What does not depend on the inputs is computed here, once, unless it is a new weight."""
 
     def __init__(self, weights: Any):
         super().__init__()

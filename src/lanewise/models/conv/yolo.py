@@ -30,7 +30,7 @@ _SETTINGS = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "
 
 
 def load(request: Request) -> Workload | None:
-    """None unless the name is of that kind. Batch norms are folded, as its own `predict` has them."""
+    """None unless the name is of that kind. Batch norms are folded, as in its own `predict`."""
     name = request.name
     if _BARE_NAME.fullmatch(name) and not os.path.exists(name):  # noqa: PTH110  it never raises
         name += _CHECKPOINT
