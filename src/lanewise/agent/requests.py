@@ -18,6 +18,7 @@ from lanewise.agent.replay import resumable
 from lanewise.agent.tasks import default_start, make_task
 from lanewise.agent.workers import Workers
 from lanewise.agent.workers.gpus import workers_for
+from lanewise.judging.judge import portable, read_candidate
 from lanewise.records.campaigns import KIND, history_of
 from lanewise.records.exchange import IMPORTED
 from lanewise.records.store import Selection, Store
@@ -187,8 +188,6 @@ def _to_resume(request: Request, tell: Tell) -> History | None:
 
 def _asked(request: Request) -> dict[str, object]:
     """Those of `_differences`' facts that the command gives."""
-    from lanewise.judging.judge import portable, read_candidate
-
     is_problem = request.problem is not None and not request.kernel
     assignment = portable(Assignment(request.problem or "")) if is_problem else None
     facts = {

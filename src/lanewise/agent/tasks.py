@@ -7,12 +7,15 @@ import importlib.util
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from lanewise.agent.knobs.syntax import text_of
 from lanewise.compiler.sources import read_source
 from lanewise.compiler.units import reached_texts
 from lanewise.devices.selection import choose_device
+from lanewise.judging import practice
+from lanewise.judging.judge import portable, read_candidate
 from lanewise.records.campaigns import MAX_FILES, SUFFIXES
 from lanewise.results.campaigns import Task
 from lanewise.results.errors import InputError
@@ -31,12 +34,9 @@ def make_task(
     memory_gib: float | None = None,
 ) -> tuple[Task, str | None]:
     """With the start's text. Every file is read now, so a later edit does not reach a campaign."""
-    from lanewise.judging.judge import portable, read_candidate
-
-    terms = baseline, timeout_s, memory_gib
-    assignment = portable(assignment)
+    task = Task(portable(assignment), baseline=baseline, timeout_s=timeout_s, memory_gib=memory_gib)
     if start is None:
-        return Task(assignment, "candidate.py", {}, None, *terms), None
+        return task, None
     text = read_candidate(start).text
     if start.suffix not in SUFFIXES:
         raise InputError(f"{start} is no candidate: its name ends in none of {', '.join(SUFFIXES)}")
@@ -45,13 +45,11 @@ def make_task(
     root = os.path.commonpath([it.parent for it in texts])
     companions = {path.relative_to(root).as_posix(): it for path, it in texts.items()}
     del companions[name := _absolute(start).relative_to(root).as_posix()]
-    return Task(assignment, name, companions, _as_shown(start), *terms), text
+    return replace(task, name=name, companions=companions, start_path=_as_shown(start)), text
 
 
 def default_start(problem: str, device: str | None) -> Path | None:
     """A practice problem's solution, a task's submission, or a problem that has its own kernel."""
-    from lanewise.judging import practice
-
     path = Path(problem)
     if problem in practice.problem_names():
         return practice.solution_path(problem, "triton" if _runs_triton(device) else "hip")

@@ -177,11 +177,12 @@ class _Printer:
         """However it ends, what has been judged is delivered."""
         from lanewise.report.campaign import text
 
-        history, campaign.listener = campaign.history, self._hear
-        earlier = (text.attempt_line(history, it) for it in history.attempts if not it.is_pending)
-        self._print("\n".join([text.heading(history), *earlier]))
         try:
             with contextlib.closing(campaign), contextlib.closing(proposer):
+                self.status.update("judging the start")
+                history, campaign.listener = campaign.settle(), self._hear
+                lines = (text.attempt_line(history, it) for it in history.attempts)
+                self._print("\n".join([text.heading(history), *lines]))
                 reason = campaign.run(proposer)
                 proposer.close()
                 self.status.update("timing the best again, in fresh processes")
@@ -189,7 +190,7 @@ class _Printer:
         except (LanewiseError, KeyboardInterrupt):
             with contextlib.suppress(LanewiseError):
                 self.deliver(campaign.history)
-            self.tell(f"to go on: lanewise optimize --resume {history.id}")
+            self.tell(f"to go on: lanewise optimize --resume {campaign.history.id}")
             raise
 
     def deliver(self, history: History) -> Patch | None:

@@ -142,6 +142,8 @@ def _heard(history: History, hearing: Hearing) -> History:
     attempt = _subject(history, hearing)
     _require(attempt.is_pending, f"attempt {attempt.number} was not waiting to be judged")
     history = _with(history, replace(attempt, hearings=(*attempt.hearings, hearing)))
+    if hearing.decision.outcome == "first":  # a HIP file may have chosen the problem's type
+        history = replace(history, statement=hearing.verdict.statement)
     if hearing.decision.outcome in ("first", "won"):
         return replace(history, winners=(*history.winners, hearing.number))
     return history

@@ -25,7 +25,7 @@ class Task:
 
     Each candidate is the file `name`, among the `companions` that the start includes or imports.
     `start_path` is where the user has the start. The first candidate is timed against `baseline`,
-    and in the end so is the best. A kernel from a `script` has its file, its name and the arguments.
+    and in the end so is the best. `script` is a script, its kernel and its arguments.
     """
 
     assignment: Assignment

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from lanewise.judging.practice import problem_names
 from lanewise.results.campaigns import Attempt, History, Task
 from lanewise.results.verdicts import Assignment, Source, Statement, Verdict
 
@@ -24,7 +25,17 @@ class Job:
 
 def job_for(history: History, attempt: Attempt, rival: Attempt | None) -> Job:
     candidate = Source(history.file_name(attempt), attempt.source)
-    return Job(history.task, candidate, rival and Source(history.file_name(rival), rival.source))
+    task = history.task if attempt.proposal.knobs else _of_one_type(history)
+    return Job(task, candidate, rival and Source(history.file_name(rival), rival.source))
+
+
+def _of_one_type(history: History) -> Task:
+    """The judge sets a built-in problem in whichever type a HIP file is written for. But times
+    compare only in one, which is that of the first correct candidate."""
+    task, assignment = history.task, history.task.assignment
+    if not history.first or assignment.dtype or assignment.problem not in problem_names():
+        return task
+    return replace(task, assignment=replace(assignment, dtype=history.statement.case.split()[0]))
 
 
 class Workers(ABC):

@@ -5,16 +5,13 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lanewise.agent.workers import Job
-from lanewise.compiler.cache import cached, digest
+from lanewise.judging.assignments import staged
+from lanewise.judging.judge import Judge
 from lanewise.results.campaigns import Task
 from lanewise.results.plain import from_plain, to_plain
 from lanewise.results.verdicts import Assignment, Source, Statement, Terms, Verdict
-
-if TYPE_CHECKING:
-    from lanewise.judging.judge import Judge
 
 
 class Court:
@@ -45,8 +42,6 @@ class Court:
             judge.close()
 
     def _judge(self, assignment: Assignment) -> Judge:
-        from lanewise.judging.judge import Judge
-
         assignment = replace(assignment, device=self._device or assignment.device)
         if self._sitting is None or self._sitting[0] != assignment:
             self.close()
@@ -60,12 +55,7 @@ def placed(source: Source, task: Task) -> Source:
 
 
 def _folder(task: Task) -> Path:
-    def fill(folder: Path) -> None:
-        for name, text in {task.name: "", **task.companions}.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8", errors="replace")
-
-    return cached("companions", digest(task.name, task.companions), fill)
+    return staged({task.name: "", **task.companions})
 
 
 def _by_own_names(verdict: Verdict, task: Task) -> Verdict:

@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Mapping
 
 from lanewise.report.phrases import counted, figure, percent, shortened
+from lanewise.report.verdict import verdict_text
 from lanewise.results.campaigns import Attempt, Decision, History, StopReason
 
 SHORTLIST = 3
@@ -65,8 +66,6 @@ def trouble(attempt: Attempt) -> str:
 
 
 def verdicts(attempt: Attempt) -> list[str]:
-    from lanewise.report.verdict import verdict_text
-
     hearings = [*attempt.hearings, *filter(None, [attempt.final])]
     return [verdict_text(it.verdict) for it in hearings]
 
