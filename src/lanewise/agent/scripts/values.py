@@ -101,7 +101,9 @@ def draw_tensors(folder: Path, launch: Launch, memory: torch.device, seed: int) 
         storage = torch.frombuffer(raw or bytearray(8), dtype=torch.uint8).to(memory, copy=True)
         if len({it.dtype for it in views}) == 1 and views[0].dtype in FLOATS:
             values = storage.view(getattr(torch, views[0].dtype))
-            if launch.outputs and at not in written and not values.any():
+            if at in written:  # what torch.empty left there may stay, beside what is written
+                values.masked_fill_(values.isnan(), 0)
+            elif written and not values.any():
                 values.normal_(generator=generator)
             values *= torch.empty_like(values).uniform_(1 - JITTER, 1, generator=generator)
         storages.append(storage if views[0].on_device else storage.cpu())
