@@ -17,6 +17,7 @@ from lanewise.results.errors import (
 if TYPE_CHECKING:
     from lanewise import ops
     from lanewise.devices.module import compile
+    from lanewise.judging.judge import judge
     from lanewise.models.accelerate import accelerate
     from lanewise.report.watch import watch
 
@@ -32,6 +33,7 @@ __all__ = [
     "__version__",
     "accelerate",
     "compile",
+    "judge",
     "ops",
     "watch",
 ]
@@ -41,6 +43,8 @@ def __getattr__(name: str) -> Any:
     """Imports each part on first use, so that the command line starts quickly."""
     if name == "compile":
         value = importlib.import_module("lanewise.devices.module").compile
+    elif name == "judge":
+        value = importlib.import_module("lanewise.judging.judge").judge
     elif name == "watch":
         value = importlib.import_module("lanewise.report.watch").watch
     elif name == "accelerate":

@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from lanewise.bench.request import Sweep
-from lanewise.bench.sweeps import cases_of, parse_setting, parse_shapes
 from lanewise.judging.problems import load_problem
+from lanewise.judging.sweeps import Sweep, cases_of, parse_setting, parse_shapes
 from lanewise.operators.spec import Case, load_operator
 from lanewise.results.errors import InputError
 

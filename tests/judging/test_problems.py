@@ -5,12 +5,11 @@ import re
 import pytest
 import torch
 
-from lanewise.bench.request import Sweep
-from lanewise.bench.sweeps import cases_of
 from lanewise.compiler.options import Options
 from lanewise.compiler.units import unit_from_text
 from lanewise.judging import solve
 from lanewise.judging.problems import load_problem
+from lanewise.judging.sweeps import Sweep, cases_of
 from lanewise.results.errors import InputError, UnsupportedError
 
 CPU = torch.device("cpu")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from lanewise.analysis.builds import KernelBuilds
 from lanewise.analysis.performance import Profiler
+from lanewise.analysis.performance.profiler import Effort
 from lanewise.analysis.races import RaceObserver
 from lanewise.analysis.trace import record_trace
 from lanewise.analysis.views import ViewObserver
@@ -30,7 +30,7 @@ EVENTS_TO_BEGIN = 10_000
 MOST_TRACES = 32
 TRACES_PER_KERNEL = 4
 
-_EFFORTS: dict[Checks, Literal["quick", "normal", "thorough"]] = {
+_EFFORTS: dict[Checks, Effort] = {
     "none": "quick",
     "default": "normal",
     "thorough": "thorough",
@@ -44,13 +44,18 @@ class Inspected:
 
 
 class Inspector:
-    """With `traces`, the first launch of each kernel and shape is also recorded for the page."""
+    """With `traces`, the first launch of each kernel and shape is also recorded for the page.
 
-    def __init__(self, machine: Machine, checks: Checks, traces: bool = False):
+    The `effort` that goes into counters and times follows the checks, unless it is given.
+    """
+
+    def __init__(
+        self, machine: Machine, checks: Checks, traces: bool = False, effort: Effort | None = None
+    ):
         self.machine = machine
         self.checks = checks
         self.traces = traces
-        self._profiler = Profiler(self.machine, _EFFORTS[checks])
+        self._profiler = Profiler(self.machine, effort or _EFFORTS[checks])
         self._guesser = Profiler(self.machine, "quick")
         self._traced: list[Kernel] = []
         self._events_left: dict[Kernel, int] = {}

@@ -14,11 +14,11 @@ import torch
 from lanewise.bench.counters import ladder_steps, small_case
 from lanewise.bench.request import Request
 from lanewise.bench.runner import Bench
-from lanewise.bench.sweeps import cases_of
 from lanewise.devices.selection import DEFAULT_CHIP, choose_device
 from lanewise.judging.candidates import is_python
 from lanewise.judging.places import Place, open_place
 from lanewise.judging.problems import Problem, load_problem
+from lanewise.judging.sweeps import cases_of
 from lanewise.measure.conditions import exact_float32
 from lanewise.measure.peaks import data_sheet
 from lanewise.operators.chips import chip_of

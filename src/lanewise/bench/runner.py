@@ -18,11 +18,12 @@ from lanewise.judging.candidates import CandidateError
 from lanewise.judging.entrants import enter, restore
 from lanewise.judging.places import Place
 from lanewise.judging.problems import Problem
-from lanewise.judging.python_files import headline
+from lanewise.judging.python_files import TritonCompileError, headline
 from lanewise.judging.solve import WrongTypeError
 from lanewise.judging.trials import Trial, copied, tensors_in
 from lanewise.measure.clocks import HostClock, WaitsForGpuError
 from lanewise.measure.copies import HostCopies
+from lanewise.measure.locks import gpu_lock
 from lanewise.measure.timer import Clock, Counts, Entrant, Outcome, compare, measure
 from lanewise.measure.tracing import TraceClock
 from lanewise.operators.spec import Case
@@ -92,11 +93,12 @@ class Bench:
         progress("timing")
         candidates = [it for name, it in entrants.items() if rows[name].kind == "candidate"]
         clock = self._clock_for(candidates)
-        try:
-            baseline = self._time(rows, entrants, clock)
-        except WaitsForGpuError:  # all are timed again: two clocks would not compare
-            clock = self._trace_clock
-            baseline = self._time(rows, entrants, clock)
+        with gpu_lock(self._place.gpu, alone=True):
+            try:
+                baseline = self._time(rows, entrants, clock)
+            except WaitsForGpuError:  # all are timed again: two clocks would not compare
+                clock = self._trace_clock
+                baseline = self._time(rows, entrants, clock)
         entrants.clear()
 
         progress("timing the CPU")
@@ -144,7 +146,7 @@ class Bench:
                     return wrong(reason=f"on {shapes}, {mistake}"), None
                 if each is probe and (why := self._too_slow(entrant, probe, trial)):
                     return replace(row, reason=why), None
-        except (KernelError, CandidateError) as error:
+        except (KernelError, CandidateError, TritonCompileError) as error:
             return wrong(reason=str(error)), None
         except torch.AcceleratorError as error:
             raise KernelError([fault(headline(error), row.name)]) from error

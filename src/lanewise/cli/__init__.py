@@ -12,6 +12,7 @@ from lanewise.cli.bench import bench
 from lanewise.cli.completion import rejoin_bash_words
 from lanewise.cli.doctor import doctor
 from lanewise.cli.examples import examples
+from lanewise.cli.judge import judge
 from lanewise.cli.model import model
 from lanewise.cli.optimize import optimize
 from lanewise.cli.problems import problems
@@ -25,6 +26,7 @@ INTERRUPTED = 130
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
 app.command()(bench)
+app.command()(judge)
 app.command()(optimize)
 app.command()(model)
 app.command()(tune)

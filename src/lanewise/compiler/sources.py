@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import difflib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,15 @@ class Source:
 
     text: str
     is_clean: bool
+
+
+def require_file(file: Path) -> None:
+    if os.path.exists(file):  # noqa: PTH110  it never raises
+        return
+    beside = [it.name for it in file.parent.glob("*")] if os.path.isdir(file.parent) else []  # noqa: PTH112
+    near = difflib.get_close_matches(file.name, beside, 1, 0.75)
+    fix = f"did you mean {file.with_name(near[0])}?" if near else None
+    raise InputError(f"no such file: {file}", fix=fix)
 
 
 def read_source(path: Path) -> Source:

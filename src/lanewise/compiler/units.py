@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from lanewise.compiler import cache
 from lanewise.compiler.options import Options
-from lanewise.compiler.sources import Source, decode, read_source
+from lanewise.compiler.sources import Source, decode, read_source, require_file
 from lanewise.results.errors import InputError
 
 TEXT_NAME = "<source>"
@@ -45,11 +44,7 @@ def load_unit(path: str | os.PathLike[str], options: Options, snapshot: bool = F
     file = Path(path)
     if file.is_dir():
         raise InputError(f"{file} is a folder", fix="name the source files in it")
-    if not file.exists():
-        siblings = [entry.name for entry in file.parent.glob("*")]
-        near = difflib.get_close_matches(file.name, siblings, 1, 0.75)
-        fix = f"did you mean {file.with_name(near[0])}?" if near else None
-        raise InputError(f"no such file: {file}", fix=fix)
+    require_file(file)
     if file.suffix in _NOT_SOURCE:
         raise InputError(f"{file} is already compiled", fix="name its source files instead")
     source = read_source(file)

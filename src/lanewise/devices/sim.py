@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from lanewise.analysis.builds import Builds, KernelBuilds, TritonBuilds
 from lanewise.analysis.inspector import Inspector
+from lanewise.analysis.performance.profiler import Effort
 from lanewise.compiler.triton.kernels import TritonKernel
 from lanewise.compiler.units import Unit, with_appended
 from lanewise.devices import storages
@@ -39,6 +40,7 @@ class Watcher:
     launches: list[LaunchRecord] = field(default_factory=list)
     inspectors: dict[Machine, Inspector] = field(default_factory=dict)
     traces: bool = True
+    effort: Effort | None = None
 
     def began(self, name: str, where: Location | None) -> None:
         """A launch of that kernel."""
@@ -168,7 +170,8 @@ class SimulatedDevice:
             return self._inspector
         innermost, machine = watchers[-1], self._machine
         if machine not in innermost.inspectors:
-            innermost.inspectors[machine] = Inspector(machine, innermost.checks, innermost.traces)
+            settings = innermost.checks, innermost.traces, innermost.effort
+            innermost.inspectors[machine] = Inspector(machine, *settings)
         return innermost.inspectors[machine]
 
     def _run(

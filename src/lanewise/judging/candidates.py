@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +36,20 @@ class Candidate(ABC):
         """Work that returns the candidate's output for the trial's inputs."""
 
 
-def load_candidate(path: Path, problem: Problem) -> Candidate:
-    return PythonCandidate(path, problem) if is_python(path) else NativeCandidate(path)
+def load_candidate(path: Path, problem: Problem, folders: Sequence[str] = ()) -> Candidate:
+    """Its includes and imports are looked for beside it, and then in `folders`."""
+    if not is_python(path):
+        return NativeCandidate(path, folders)
+    sys.path.extend(folders)
+    return PythonCandidate(path, problem)
 
 
 def is_python(path: Path) -> bool:
     return path.suffix.lower() == ".py"
+
+
+def builds_extension(text: str) -> bool:
+    return bool(re.search(r"^[^#\n]*\b(load_inline|cpp_extension\.load)\(", text, re.MULTILINE))
 
 
 class NativeCandidate(Candidate):
@@ -47,8 +57,9 @@ class NativeCandidate(Candidate):
 
     language = "hip"
 
-    def __init__(self, path: Path):
-        unit = load_unit(path, Options(defines=("main=lanewise_unused_main",)))
+    def __init__(self, path: Path, folders: Sequence[str] = ()):
+        options = Options(defines=("main=lanewise_unused_main",), include_dirs=tuple(folders))
+        unit = load_unit(path, options)
         self._name = unit.name
         self._parameters = solve.declared_parameters(unit)
         self._unit = native.adapted(unit, self._parameters)
@@ -66,18 +77,26 @@ class PythonCandidate(Candidate):
     """Triton or PyTorch. The first of its entry points that the file defines is called."""
 
     def __init__(self, path: Path, problem: Problem):
-        self._file = PythonFile(path)
+        self._file, self._problem = PythonFile(path), problem
         self.language = "triton" if "triton" in self._file.text else "torch"
         self._entries = ["ModelNew", "custom_kernel", "solve"]
-        self._entries += [problem.name] if problem.operator else []
-        self._loaded: tuple[Mapping[str, Any] | None, dict[str, Any]] | None = None
+        self._entries += [problem.name] if problem.spec else []
+        self._start: Mapping[str, Any] | None = None
+        self._defined: dict[str, Any] | None = None
+        self._model_of = functools.lru_cache(4)(
+            lambda construct, kind, memory: construct(kind, memory) if construct else kind()
+        )
 
     def prepare(self, trial: Trial, place: Place) -> Work:
-        if place.gpu is None and "load_inline(" in self._file.text:
+        if place.gpu is None and builds_extension(self._file.text):
             raise UnsupportedError("load_inline builds against torch's C++, and so needs a GPU")
-        entry, function = self._entry(trial.namespace)
+        if self._defined is None:
+            self._start, self._defined = trial.namespace, self._file.run(trial.namespace)
+        elif trial.namespace and self._start and trial.namespace is not self._start:
+            self._follow(trial.namespace)
+        defined = self._defined
         with self._file.blamed(CandidateError):
-            call = self._bound(entry, function, trial, place)
+            call = self._problem.bind(defined, trial) or self._bound(defined, trial, place)
 
         def work() -> object:
             try:
@@ -88,11 +107,21 @@ class PythonCandidate(Candidate):
 
         return work
 
-    def _entry(self, start: Mapping[str, Any] | None) -> tuple[str, Any]:
-        """The file is run again when the problem's globals have changed."""
-        if self._loaded is None or self._loaded[0] is not start:
-            self._loaded = start, self._file.run(start)
-        defined = self._loaded[1]
+    def _follow(self, namespace: Mapping[str, Any]) -> None:
+        """The problem's sizes have changed. The file is run again only if it may have read them."""
+        assert self._start is not None and self._defined is not None
+        before, self._start = self._start, namespace
+        inherited = {name for name, it in before.items() if self._defined.get(name) is it}
+        inherited -= {*self._file.assigned, "__builtins__"}
+        sizes = {name for name in inherited if isinstance(before[name], int | float | tuple | list)}
+        if sizes & self._file.names_in():
+            self._defined = self._file.run(namespace)
+        else:
+            self._defined.update({name: namespace[name] for name in inherited & namespace.keys()})
+
+    def _entry(
+        self, defined: Mapping[str, Any], start: Mapping[str, Any] | None
+    ) -> tuple[str, Any]:
         for name in self._entries:
             if callable(defined.get(name)) and defined[name] is not (start or {}).get(name):
                 return name, defined[name]
@@ -102,19 +131,20 @@ class PythonCandidate(Candidate):
             f"{self._file.path} is not a candidate: it defines none of {', '.join(self._entries)}"
         )
 
-    def _bound(self, entry: str, function: Any, trial: Trial, place: Place) -> Work:
+    def _bound(self, defined: Mapping[str, Any], trial: Trial, place: Place) -> Work:
+        entry, function = self._entry(defined, trial.namespace)
         if entry == "solve":
             return self._bound_solve(function, trial, place)
         if entry == "custom_kernel":
-            return functools.partial(function, trial.inputs if trial.answers else trial.inputs[0])
+            return functools.partial(function, trial.inputs)
         if entry == "ModelNew":
             memory = tensors_in(trial.inputs)[0].device
-            function = trial.construct(function, memory) if trial.construct else function()
+            function = self._model_of(trial.construct, function, memory)
         return functools.partial(function, *trial.inputs, **trial.keywords)
 
     def _bound_solve(self, function: Any, trial: Trial, place: Place) -> Work:
         given = [it.to(place.python_memory) for it in solve.arrays_to_read(trial)]
-        name, arrays = str(self._file.path), len(given) + len(trial.answers)
+        name, arrays = str(self._file.path), len(given) + len(trial.outputs)
         declared = list(inspect.signature(function).parameters.values())
         solve.check_arrays(name, [solve.Parameter("", True)] * len(declared[:arrays]), trial)
         asked = [it.name for it in declared[arrays:] if it.default is it.empty]

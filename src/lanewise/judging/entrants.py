@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from lanewise.judging.trials import Trial, first_changed, poison, tensors_in
+from lanewise.judging.answers import poison
+from lanewise.judging.trials import Trial, changed, tensors_in
 from lanewise.measure.copies import HostCopies
 from lanewise.measure.timer import Entrant, Work
 
@@ -26,11 +27,11 @@ def enter(
         if trial.writes_inputs:  # a repeated run has worked on what the one before left in them
             restore(inputs, trial)
             output = work()
-        elif working and (at := first_changed(trial.inputs, inputs)) is not None:
+        elif working and (places := changed(trial.inputs, inputs)):
             restore(inputs, trial)
-            return f"it changed input {at}, which the reference leaves alone"
+            return f"it changed input {places[0]}, which the reference leaves alone"
         fault = trial.fault_in(output)
-        _spoil(output, spared=[inputs, trial.parameters])
+        spoil(output, spared=[inputs, trial.parameters])
         return fault
 
     return Entrant(copies.around(work, tensors_in(inputs)) if copies else work, fault_in)
@@ -43,7 +44,7 @@ def restore(working: tuple[Any, ...], trial: Trial) -> None:
         copy.copy_(original)
 
 
-def _spoil(output: object, spared: object) -> None:
+def spoil(output: object, spared: object) -> None:
     """The next run gets the same memory, and must not pass on what this one left there."""
     storages = {it.untyped_storage().data_ptr() for it in tensors_in(spared)}
     for tensor in tensors_in(output):

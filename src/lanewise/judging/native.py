@@ -1,13 +1,12 @@
-"""Calls a HIP or CUDA `solve`: from a library on a GPU, and in a program on the simulator."""
+"""Calls a HIP or CUDA `solve` from a library, which is built for a GPU or for the simulator."""
 
 from __future__ import annotations
 
 import ctypes
-import tempfile
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from lanewise.compiler.cache import cached, digest
@@ -16,12 +15,13 @@ from lanewise.compiler.vendor import headers
 from lanewise.compiler.vendor.toolchain import find_toolchain, run, stamp
 from lanewise.devices.driver import Card
 from lanewise.judging.solve import Call, Parameter
-from lanewise.results.errors import KernelError
+from lanewise.results.errors import CompileError, KernelError
 from lanewise.results.findings import Finding
-from lanewise.targets import Target
 
 ADAPTER = Path(__file__).parent / "adapter.h"
-SIMULATED_S = 600
+
+Entry = Callable[[Sequence[int], Sequence[float]], None]
+"""A `solve` that takes its arrays' addresses, and its numbers."""
 
 
 def adapted(unit: Unit, parameters: Sequence[Parameter]) -> Unit:
@@ -41,46 +41,8 @@ def adapted(unit: Unit, parameters: Sequence[Parameter]) -> Unit:
 
 
 def call_on_gpu(unit: Unit, card: Card, given: Sequence[Tensor], numbers: Sequence[float]) -> Call:
-    function = ctypes.CDLL(str(build_library(unit, card))).lanewise_solve
-    function.restype = ctypes.c_char_p
-    values = (ctypes.c_double * len(numbers))(*numbers)
-
-    def call(outputs: Sequence[Tensor]) -> None:
-        addresses = [it.data_ptr() for it in (*given, *outputs)]
-        if error := function((ctypes.c_void_p * len(addresses))(*addresses), values):
-            raise _failure(f"solve left the error {error.decode()}")
-
-    return call
-
-
-def run_on_simulator(
-    unit: Unit,
-    target: Target,
-    cold: bool,
-    given: Sequence[Tensor],
-    outputs: Sequence[Tensor],
-    numbers: Sequence[float],
-) -> float:
-    """Fills the outputs, and returns the predicted microseconds."""
-    from lanewise.programs.simulated import run_simulated
-
-    unit = with_appended(unit, (ADAPTER.parent / "harness.h").read_text("utf-8"), "<call of solve>")
-    with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-        files = [Path(folder, str(at)) for at in range(len(given) + len(outputs))]
-        for file, array in zip(files, given, strict=False):
-            _bytes_of(array).numpy().tofile(file)
-        words: list[object] = [folder, 1 if cold else 2, len(given), len(outputs)]
-        words += [*(it.nbytes for it in (*given, *outputs)), *map(float, numbers)]
-        result = run_simulated([unit], list(map(str, words)), target, timeout_s=SIMULATED_S)
-        if result.error:
-            raise result.error
-        if errors := [it for it in result.findings if it.severity == "error"]:
-            raise KernelError(errors)
-        if not (time_file := Path(folder, "time")).exists():
-            raise _failure(f"solve ended the program, with status {result.program_status}")
-        for file, array in zip(files[len(given) :], outputs, strict=True):
-            _bytes_of(array).copy_(torch.from_file(str(file), size=array.nbytes, dtype=torch.uint8))
-        return float(time_file.read_text())
+    solve = _gpu_entry(unit, card)
+    return lambda outputs: solve([it.data_ptr() for it in (*given, *outputs)], numbers)
 
 
 def build_library(unit: Unit, card: Card) -> Path:
@@ -96,9 +58,26 @@ def build_library(unit: Unit, card: Card) -> Path:
     return cached("gpu-libraries", key, build) / "solve.so"
 
 
-def _bytes_of(array: Tensor) -> Tensor:
-    return array.view(-1).view(torch.uint8)
+@functools.cache
+def _gpu_entry(unit: Unit, card: Card) -> Entry:
+    return entry_of(load_library(build_library(unit, card)))
 
 
-def _failure(message: str) -> KernelError:
-    return KernelError([Finding("failed-call", "error", message)])
+def load_library(path: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise CompileError(f"its library cannot be loaded: {error}") from error
+
+
+def entry_of(library: ctypes.CDLL) -> Entry:
+    function = library.lanewise_solve
+    function.restype = ctypes.c_char_p
+
+    def solve(addresses: Sequence[int], numbers: Sequence[float]) -> None:
+        arrays = (ctypes.c_void_p * len(addresses))(*addresses)
+        if error := function(arrays, (ctypes.c_double * len(numbers))(*numbers)):
+            message = f"solve left the error {error.decode()}"
+            raise KernelError([Finding("failed-call", "error", message)])
+
+    return solve

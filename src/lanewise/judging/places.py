@@ -6,7 +6,8 @@ import contextlib
 import importlib.util
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -19,12 +20,18 @@ from lanewise.judging.solve import Call
 from lanewise.measure import conditions, peaks
 from lanewise.measure.clocks import GpuClock, HostClock, ModelClock
 from lanewise.measure.timer import Clock
-from lanewise.programs.messages import LaunchEnded, Message, Note
+from lanewise.programs.messages import GaveUp, LaunchEnded, Message, Note
 from lanewise.results.errors import KernelError, UnsupportedError
 from lanewise.results.findings import causes
 from lanewise.results.peaks import Peaks
+from lanewise.results.runs import Checks
 from lanewise.results.timings import Scope
 from lanewise.targets import load_target
+
+if TYPE_CHECKING:
+    from lanewise.judging.simulated_solve import SimulatedLibrary
+
+Hear = Callable[[Message], object]
 
 
 class Place(ABC):
@@ -94,14 +101,16 @@ class GpuPlace(Place):
 
 
 class SimulatedPlace(Place):
-    def __init__(self, chip: str, cold: bool):
+    """`hear` is told of each launch of a user's kernel. By default, an error in one is raised."""
+
+    def __init__(self, chip: str, cold: bool, checks: Checks = "default", hear: Hear | None = None):
         from lanewise.devices.sim import SimulatedDevice
 
-        self._target, self._cold = load_target(chip), cold
+        self._target, self._checks, self._hear = load_target(chip), checks, hear or _raise_errors
+        self.libraries: dict[str, SimulatedLibrary] = {}
         self.device = self._simulator = SimulatedDevice(self._target, inspects=True)
         self.product = self._target.product
         self.memory = self.python_memory = torch.device("cpu")
-        self._programs_us = 0.0
         self.clock = ModelClock(self._now_us, self._flush if cold else None)
         self.cache_bytes = conditions.modelled_cache_bytes(chip)
         self.versions = conditions.versions(None)
@@ -116,12 +125,11 @@ class SimulatedPlace(Place):
         return peaks.modelled_peaks(self._target)
 
     def native_call(self, unit: Unit, given: list[Tensor], numbers: Sequence[float]) -> Call:
-        def call(outputs: Sequence[Tensor]) -> None:
-            self._programs_us += native.run_on_simulator(
-                unit, self._target, self._cold, given, outputs, numbers
-            )
+        from lanewise.judging.simulated_solve import SimulatedLibrary
 
-        return call
+        if (key := unit.digest) not in self.libraries:
+            self.libraries[key] = SimulatedLibrary(unit, self._target, self._checks, self._hear)
+        return lambda outputs: self.libraries[key].call(given, outputs, numbers)
 
     def running_triton(self) -> contextlib.AbstractContextManager[object]:
         from lanewise.devices.triton import simulating
@@ -129,38 +137,48 @@ class SimulatedPlace(Place):
         return simulating(self._simulator)
 
     def _now_us(self) -> float:
-        return self._simulator.clock_us + self._programs_us
+        machines = (it.runtime.machine for it in self.libraries.values())
+        return self._simulator.clock_us + sum(it.clock_us for it in machines)
 
     def _flush(self) -> None:
         self._simulator.flush_caches()
+        for library in self.libraries.values():
+            library.runtime.inspector.flush_caches()
 
 
 class HostingPlace(SimulatedPlace):
     """The simulator as `lanewise run` shows it to a script, with torch's operators on its clock."""
 
-    def __init__(self, chip: str, cold: bool):
+    def __init__(self, chip: str, cold: bool, checks: Checks = "default", hear: Hear | None = None):
         from lanewise.programs.scripts.run import Settings
         from lanewise.programs.scripts.simulation import TORCH_TIMES, Simulation
 
-        self._simulation = Simulation(chip, Settings(), self._hear)
-        self._unsaid = TORCH_TIMES  # a result's own notes say it better
-        super().__init__(self._simulation.target.name, cold)  # while torch tells its real versions
-        self._simulation.begin()
+        def tell(message: Message) -> None:
+            if message != Note(TORCH_TIMES):  # a result's own notes say it better
+                self._hear(message)
+
+        self._simulation = Simulation(chip, Settings(checks), tell)
+        self._simulation.effort = "normal"
+        super().__init__(self._simulation.target.name, cold, checks, hear)
+        self._simulation.begin()  # only now: torch was to tell its real versions
         self.python_memory = torch.device("cuda", 0)
 
-    def _hear(self, message: Message) -> None:
-        if isinstance(message, Note) and message.text != self._unsaid:
-            warnings.warn(message.text, RuntimeWarning, stacklevel=1)
-        elif isinstance(message, LaunchEnded):
-            findings = causes(message.findings)
-            if errors := [it for it in findings if it.severity == "error"]:
-                raise KernelError(errors)
-            for finding in findings:
-                warnings.warn(str(finding), RuntimeWarning, stacklevel=1)
-
     def _now_us(self) -> float:
-        return self._simulation.clock.read_us() + self._programs_us
+        return super()._now_us() + self._simulation.clock.read_us()
 
     def _flush(self) -> None:
+        super()._flush()
         for inspector in self._simulation.inspectors.values():
             inspector.flush_caches()
+
+
+def _raise_errors(message: Message) -> None:
+    if isinstance(message, Note | GaveUp):
+        text = message.text if isinstance(message, Note) else str(message.error)
+        warnings.warn(text, RuntimeWarning, stacklevel=1)
+    elif isinstance(message, LaunchEnded):
+        findings = causes(message.findings)
+        if errors := [it for it in findings if it.severity == "error"]:
+            raise KernelError(errors)
+        for finding in findings:
+            warnings.warn(str(finding), RuntimeWarning, stacklevel=1)

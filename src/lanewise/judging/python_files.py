@@ -16,12 +16,17 @@ from typing import Any
 import torch
 
 from lanewise.compiler.sources import read_source
-from lanewise.results.errors import InputError, LanewiseError
+from lanewise.programs.scripts.failures import compile_error, our_lack
+from lanewise.results.errors import CompileError, InputError, LanewiseError
 from lanewise.results.findings import Location
 
 MOST_MESSAGE = 400
 
 _numbers = itertools.count()
+
+
+class TritonCompileError(CompileError):
+    """It shows only when the kernel is first launched."""
 
 
 class PythonFile:
@@ -35,11 +40,20 @@ class PythonFile:
         """The globals that it assigns outside any function or `if`, in order."""
         return list(dict.fromkeys(name for line in self._parse().body for name in _assigned(line)))
 
+    def names_in(self, definition: str | None = None) -> set[str]:
+        """Those that the class or function of that name mentions, or else the lines outside any."""
+        found = (it for it in self._parse().body if getattr(it, "name", None) == definition)
+        return {it.id for each in found for it in ast.walk(each) if isinstance(it, ast.Name)}
+
     def run(
-        self, start: Mapping[str, Any] | None = None, settings: Mapping[str, Any] | None = None
+        self,
+        start: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        error_type: type[LanewiseError] = InputError,
+        name: str | None = None,
     ) -> dict[str, Any]:
         """Its globals, from `start`. A setting replaces each assignment, so others follow it."""
-        name = f"{self.path.stem.replace('.', '_')}_{next(_numbers)}"
+        name = name or f"{self.path.stem.replace('.', '_')}_{next(_numbers)}"
         module = sys.modules[name] = types.ModuleType(name)
         vars(module).update({key: it for key, it in (start or {}).items() if key[:2] != "__"})
         module.__file__ = file = str(self.path)
@@ -49,7 +63,7 @@ class PythonFile:
             sys.path.append(folder)
         tree = self._parse()
         tree.body = [it for line in tree.body for it in (line, *_overrides(line, settings or {}))]
-        with self.blamed():
+        with self.blamed(error_type):
             exec(compile(tree, file, "exec", dont_inherit=True), vars(module))
         return vars(module)
 
@@ -61,6 +75,12 @@ class PythonFile:
         except (LanewiseError, torch.OutOfMemoryError, torch.AcceleratorError):
             raise
         except (Exception, SystemExit) as error:
+            if lack := our_lack(error):
+                raise lack from error
+            if refusal := compile_error(error):
+                raise TritonCompileError(
+                    f"Triton cannot compile this: {_root(error)}", where=refusal.where
+                ) from error
             frames = traceback.extract_tb(error.__traceback__)
             lines = [it.lineno for it in frames if it.filename == str(self.path) and it.lineno]
             if not lines:
@@ -72,7 +92,7 @@ class PythonFile:
             return ast.parse(self.text, str(self.path))
         except SyntaxError as error:
             where = Location(str(self.path), error.lineno or 1)
-            raise InputError(f"this is not Python: {error.msg}", where=where) from error
+            raise CompileError(f"this is not Python: {error.msg}", where=where) from error
         except (RecursionError, MemoryError) as error:
             raise InputError(f"{self.path} is nested more deeply than Python allows") from error
 
@@ -82,6 +102,13 @@ def headline(error: BaseException) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     told = getattr(error, "error_message", None) or (lines[0] if lines else "")
     return f"{type(error).__name__}: {told}".removesuffix(": ")[:MOST_MESSAGE]
+
+
+def _root(error: BaseException) -> str:
+    """Triton has one error for each call that led to the line, and the last says what is wrong."""
+    while error.__cause__:
+        error = error.__cause__
+    return headline(error).removeprefix("CompilationError: ")
 
 
 def _assigned(line: ast.stmt) -> list[str]:

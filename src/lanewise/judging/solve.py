@@ -13,9 +13,11 @@ import torch
 from torch import Tensor
 
 from lanewise.compiler.units import Unit
+from lanewise.judging.answers import type_name
 from lanewise.judging.problems import defaults_of
 from lanewise.judging.trials import Trial, counted, tensors_in
 from lanewise.results.errors import InputError
+from lanewise.results.verdicts import Source
 
 Call = Callable[[Sequence[Tensor]], object]
 """A `solve` that lacks only its outputs."""
@@ -41,11 +43,15 @@ class Parameter:
     element: str = ""
 
     @property
+    def dtype(self) -> str | None:
+        return next((name for name, it in _ELEMENTS.items() if self.element in it.split()), None)
+
+    @property
     def is_stream(self) -> bool:
         return self.element.endswith("Stream_t")
 
 
-def declared_parameters(unit: Unit) -> list[Parameter]:
+def declared_parameters(unit: Unit | Source) -> list[Parameter]:
     text = re.sub(r"//.*|/\*[\s\S]*?\*/", " ", unit.text)
     found = re.search(r"(__global__[^;{}]*?)?\bsolve\s*\(([^()]*)\)[\w\s]*\{", text)
     if not found or found[1]:
@@ -63,16 +69,13 @@ def declared_parameters(unit: Unit) -> list[Parameter]:
 
 
 def arrays_to_read(trial: Trial) -> list[Tensor]:
-    if not trial.answers:
-        raise InputError(
-            "a GPU MODE task takes only a Python file that defines custom_kernel(data)"
-        )
-    return [it.contiguous() for it in tensors_in([trial.inputs, trial.parameters])]
+    inputs = [it for at, it in enumerate(tensors_in(trial.inputs)) if at not in trial.buffers]
+    return [it.contiguous() for it in (*inputs, *trial.parameters)]
 
 
 def with_new_outputs(call: Call, trial: Trial, memory: torch.device) -> Callable[[], object]:
     """Each run allocates its outputs, as PyTorch's operators do."""
-    kinds = [(it.truth.shape, it.dtype) for it in trial.answers]
+    kinds = [(it.shape, getattr(torch, it.dtype)) for it in trial.outputs]
 
     def work() -> object:
         outputs = [torch.empty(shape, dtype=dtype, device=memory) for shape, dtype in kinds]
@@ -83,23 +86,20 @@ def with_new_outputs(call: Call, trial: Trial, memory: torch.device) -> Callable
 
 
 def check_arrays(file: str, parameters: Sequence[Parameter], trial: Trial) -> None:
-    given = [it.dtype for it in tensors_in([trial.inputs, trial.parameters])]
-    dtypes = [
-        str(it).removeprefix("torch.") for it in (*given, *(it.dtype for it in trial.answers))
-    ]
+    given = [type_name(it.dtype) for it in arrays_to_read(trial)]
+    dtypes = [*given, *(it.dtype for it in trial.outputs)]
     arrays = [it for it in parameters if it.is_array]
     if len(arrays) != len(dtypes):
         wanted = [counted(len(given) - len(trial.parameters), "input")]
         wanted += [counted(len(trial.parameters), "weight")] * bool(trial.parameters)
         raise InputError(
             f"solve in {file} takes {counted(len(arrays), 'array')}, and the problem has "
-            f"{', '.join(wanted)} and {counted(len(trial.answers), 'output')}",
+            f"{', '.join(wanted)} and {counted(len(trial.outputs), 'output')}",
             fix="take them in that order",
         )
     for array, dtype in zip(arrays, dtypes, strict=True):
-        declared = [name for name, words in _ELEMENTS.items() if array.element in words.split()]
-        if declared and declared != [dtype]:
-            raise WrongTypeError(f"solve takes {array.name} as {declared[0]}, and it is {dtype}")
+        if array.dtype not in (None, dtype):
+            raise WrongTypeError(f"solve takes {array.name} as {array.dtype}, and it is {dtype}")
 
 
 class WrongTypeError(InputError):
@@ -110,9 +110,10 @@ def numbers_for(file: str, names: Sequence[str], trial: Trial) -> list[int | flo
     """Names that the problem lacks get its remaining sizes in order, if there are just so many."""
     options = defaults_of(trial.reference) | trial.keywords if trial.takes_options else {}
     known = {**trial.sizes, **{k: it for k, it in options.items() if isinstance(it, int | float)}}
-    if len(names) == 1 != len(trial.sizes) and names[0] not in known and _COUNT.fullmatch(names[0]):
-        return [tensors_in(trial.inputs)[0].numel()]
     spellings = {name.lower(): name for name in known}
+    if len(names) == 1 and names[0] not in known and _COUNT.fullmatch(names[0]):  # noqa: SIM102
+        if len(trial.sizes) != 1 or names[0].lower() not in spellings:
+            return [tensors_in(trial.inputs)[0].numel()]
     matched = [name if name in known else spellings.get(name.lower()) for name in names]
     spare = [name for name in trial.sizes if name not in matched]
     if None in matched and matched.count(None) != len(spare):

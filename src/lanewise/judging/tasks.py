@@ -2,68 +2,87 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import functools
+import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
-from lanewise.compiler.cache import cached, digest
 from lanewise.compiler.sources import read_source
-from lanewise.judging.counting import run_counted
-from lanewise.judging.problems import Problem
-from lanewise.judging.python_files import PythonFile, headline
-from lanewise.judging.trials import (
-    Trial,
-    copied,
-    dtype_name,
-    tensors_in,
-)
-from lanewise.operators.spec import EAGER, Case
+from lanewise.judging import shrinking
+from lanewise.judging.assignments import staged
+from lanewise.judging.counting import META, Weightless, load_of
+from lanewise.judging.model_files import seed_all
+from lanewise.judging.problems import Problem, UnsoundError
+from lanewise.judging.python_files import MOST_MESSAGE, PythonFile, headline
+from lanewise.judging.task_files import TASK_FILE, files_of, read_task
+from lanewise.judging.trials import Fault, Trial, tensors_in
+from lanewise.measure.timer import Work
+from lanewise.operators.spec import Case
 from lanewise.records import file_hashes
-from lanewise.results.errors import InputError, UnsupportedError
-from lanewise.results.findings import Location
+from lanewise.results.errors import InputError
 
-TASK_FILE = "task.yml"
-SUBMISSION = "@SUBMISSION@"
-MOST_TASK_BYTES = 1 << 20
+SEED = "seed"
+MOST_OTHER_CASES = 3
 NEEDED = ("generate_input", "ref_kernel", "check_implementation")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskTrial(Trial):
-    """The task's own checker decides. It returns (is right, why not), or in old tasks only why."""
+    """The task's own checker decides. It returns (is right, why not), or in old tasks only why.
+
+    Its tolerance suits only the task's own inputs: varied ones pass on ours as well. And where
+    it would pass zeros, ours must be met too. `expected` is what the reference returned.
+    """
 
     check: Callable[[Any, Any], Any]
+    expected: Any = None
 
-    def fault_in(self, output: object) -> str | None:
-        (data,) = copied(self.inputs)
+    def fault(self, output: object) -> Fault | None:
+        outputs, ours = tensors_in(output), super().fault(output)
+        if len(outputs) != len(self.answers) or (self.is_varied and not ours):
+            return ours
+        if why := self._objection(outputs):
+            if ours and ours.mismatch:
+                return Fault(f"{ours.reason}. The task's checker says: {why}", ours.mismatch)
+            return ours or Fault(f"the task's checker says: {why}")
+        return ours if ours and self._is_lax else None
+
+    @property
+    def _is_lax(self) -> bool:
+        return not self._objection([it.poisoned().zero_() for it in self.answers])
+
+    def _objection(self, outputs: list[Tensor]) -> str | None:
+        (data,) = copy.deepcopy(self.inputs)
+        each, device = iter(outputs), tensors_in(data)[0].device
+        output = tree_map_only(Tensor, lambda _: next(each).to(device, copy=True), self.expected)
         try:
-            said = self.check(data, copied(output, tensors_in(data)[0].device))
+            said = self.check(data, output)
         except (torch.OutOfMemoryError, torch.AcceleratorError):
             raise
         except Exception as error:
-            return f"the task's checker failed on the output: {headline(error)}"
+            return headline(error)
         is_right, why = said if isinstance(said, tuple) else (not said, said)
-        return (
-            None if is_right else " ".join(str(why).split())[:400] or "the task's checker says so"
-        )
+        return None if is_right else " ".join(str(why).split())[: MOST_MESSAGE // 2] or "wrong"
 
 
 class Task(Problem):
     """Its files put their tensors on "cuda" by themselves."""
 
     inputs = "the task's own"
-    dtypes = ()
-    peers = (EAGER,)
+    tolerance = "the task's own checker"
 
     def __init__(self, folder: Path):
         self.name = str(folder)
-        task = _read_task(folder / TASK_FILE)
-        files = {it["name"]: folder / it["source"] for it in task["files"]}
-        files = {name: path for name, path in files.items() if path.name != SUBMISSION}
+        task, files = read_task(folder / TASK_FILE), files_of(folder)
         self.sources = file_hashes([folder / TASK_FILE, *files.values()])
         self._tests, self._benchmarks = (
             [Case((), "", tuple(it.items())) for it in task.get(name) or []]
@@ -72,9 +91,12 @@ class Task(Problem):
         if "reference.py" not in files or not self.cases(simulated=False):
             raise InputError(f"{folder / TASK_FILE} must list reference.py, and some benchmarks")
         self.settings = self.cases(simulated=False)[0].keywords
-        sys.path.insert(0, str(_staged(files)))
+        # They import each other by the names under which they are listed.
+        python = {Path(name).name: path for name, path in files.items() if name.endswith(".py")}
+        sys.path.insert(0, str(staged({name: read_source(it).text for name, it in python.items()})))
         self._file = PythonFile(files["reference.py"])
-        self._namespace = self._file.run()
+        self.text = f"{task.get('description') or ''}\n{self._file.text}".lstrip()
+        self._namespace = self._file.run(error_type=UnsoundError, name="reference")
         if missing := [name for name in NEEDED if name not in self._namespace]:
             raise InputError(f"{self._file.path} does not define {' or '.join(missing)}")
 
@@ -82,65 +104,56 @@ class Task(Problem):
         small = self._tests[:1]
         return small if simulated and small else self._benchmarks or self._tests
 
-    def draw(self, case: Case, memory: torch.device, seed: int = 0) -> Trial:
-        generate, reference, check = (self._namespace[name] for name in NEEDED)
-        with self._file.blamed():
-            inputs = (generate(**case.keywords),)
-            if not (tensors := tensors_in(inputs)):
-                raise UnsupportedError(f"{self._file.path}: generate_input returns no tensor")
-            _, flops, bytes_moved = run_counted(reference, copied(inputs))
+    def other_cases(self, case: Case) -> list[Case]:
+        """Of its tests, the smallest."""
+        others = {repr(_sizes(it)): it for it in self._tests if _sizes(it) != _sizes(case)}
+        by_size = sorted(
+            others.values(), key=lambda it: math.prod(filter(None, _sizes(it).values()))
+        )
+        return by_size[:MOST_OTHER_CASES]
+
+    def require_small(self, case: Case) -> None:
+        def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float] | None:
+            sized = replace(case, options=tuple({**case.keywords, **chosen}.items()))
+            with contextlib.suppress(Exception), Weightless():
+                return _sizes(sized), load_of(
+                    self.setup(sized, META), self.draw_inputs(sized, META, 0)
+                )
+            return None
+
+        shrinking.require_small(self.name, {}, weigh)
+
+    def setup(self, case: Case, memory: torch.device, seed: int = 0) -> Trial:
         return TaskTrial(
-            replace(case, shape=tuple(tensors[0].shape), dtype=dtype_name(tensors)),
-            inputs,
-            answers=(),
-            reference=reference,
-            bytes_moved=bytes_moved,
-            flops=flops,
-            sizes={name: it for name, it in case.options if isinstance(it, int | float)},
+            case,
+            self._namespace["ref_kernel"],
+            sizes=_sizes(case),
             writes_inputs=True,  # many tasks hand over the buffer for the output among them
             takes_options=False,
-            check=check,
+            check=self._namespace["check_implementation"],
         )
 
+    def draw_inputs(self, case: Case, memory: torch.device, seed: int) -> tuple[Any, ...]:
+        options = {name: it ^ seed if _is_seed(name, it) else it for name, it in case.options}
+        seed_all(seed)
+        with self._file.blamed(UnsoundError):
+            return (self._namespace["generate_input"](**options),)
 
-def _read_task(file: Path) -> dict[str, Any]:
-    import yaml
+    def solve(self, trial: Trial) -> Trial:
+        with self._file.blamed(UnsoundError):
+            expected = trial.reference(*copy.deepcopy(trial.inputs))
+            solved = super().solve(trial)
+        assert isinstance(solved, TaskTrial)
+        return replace(solved, expected=expected)
 
-    if not file.is_file():
-        raise InputError(f"{file.parent} is not a task's folder: it has no {TASK_FILE}")
-    if file.stat().st_size > MOST_TASK_BYTES:
-        raise InputError(f"{file} is larger than the limit of {MOST_TASK_BYTES >> 20} MiB")
-    try:
-        task = yaml.safe_load(read_source(file).text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        why = getattr(error, "problem", None) or type(error).__name__
-        where = Location(str(file), mark.line + 1 if mark else 1)
-        raise InputError(f"this is not YAML: {why}", where=where) from error
-
-    def is_list_of_tables(value: object) -> bool:
-        return isinstance(value, list) and all(isinstance(it, dict) for it in value)
-
-    if not isinstance(task, dict) or not is_list_of_tables(task.get("files")):
-        raise InputError(f"{file} has no list of `files`")
-    if not all(type(it.get(key)) is str for it in task["files"] for key in ("name", "source")):
-        raise InputError(f"each of the `files` in {file} needs a name and a source")
-    for name in ("tests", "benchmarks"):
-        cases = task.get(name) or []
-        if not is_list_of_tables(cases) or any(
-            not isinstance(it, int | float | str | None) for case in cases for it in case.values()
-        ):
-            raise InputError(f"the `{name}` in {file} must be a list of numbers and words by name")
-    return task
+    def bind(self, defined: Mapping[str, Any], trial: Trial) -> Work | None:
+        kernel = defined.get("custom_kernel")
+        return functools.partial(kernel, *trial.inputs) if callable(kernel) else None
 
 
-def _staged(files: dict[str, Path]) -> Path:
-    """A folder with the Python files under their listed names, by which they import each other."""
-    python = {Path(name).name: path for name, path in files.items() if name.endswith(".py")}
-    texts = {name: read_source(path).text for name, path in python.items()}
+def _is_seed(name: str, value: object) -> bool:
+    return name == SEED and isinstance(value, int)
 
-    def stage(folder: Path) -> None:
-        for name, text in texts.items():
-            (folder / name).write_text(text, encoding="utf-8")
 
-    return cached("tasks", digest(texts), stage)
+def _sizes(case: Case) -> dict[str, int | float]:
+    return {name: it for name, it in case.options if isinstance(it, int | float) and name != SEED}

@@ -80,6 +80,14 @@ class GpuClock(Clock):
         """One sample, in microseconds."""
         return self.read([work])[0].time_us
 
+    def once(self, work: Work, before: Work, after: Work) -> float | None:
+        """For work that must not be repeated: its time with the events' overhead still in it.
+
+        `before` and `after` are queued on either side, untimed. None if the host was late.
+        """
+        sample = self._attempt(work, self._probe_cycles, before, after)
+        return sample and sample[0]
+
     def read(self, works: Sequence[Work]) -> list[Reading]:
         import torch
 
@@ -94,21 +102,31 @@ class GpuClock(Clock):
 
     def _sample(self, work: Work, probe_cycles: int) -> tuple[float, float]:
         """Taken again, with a longer hold, if the GPU got to the work before all was queued."""
+        while not (sample := self._attempt(work, probe_cycles)):
+            pass
+        return sample
+
+    def _attempt(
+        self, work: Work, probe_cycles: int, before: Work = tuple, after: Work = tuple
+    ) -> tuple[float, float] | None:
         start, stop, probed = self._events
-        while self._hold_us <= MAX_HOLD_US:
-            spin(round(self._hold_us * self._spin_mhz))
-            self._caches.prepare_for(work)
-            start.record()
-            work()
-            stop.record()
-            spin(probe_cycles)
-            probed.record()
-            host_was_late = start.query()
-            probed.synchronize()
-            if not host_was_late:
-                self._hold_us = max(MIN_HOLD_US, self._hold_us * 0.9)
-                return start.elapsed_time(stop) * 1000, stop.elapsed_time(probed) * 1000
-            self._hold_us *= 3
+        spin(round(self._hold_us * self._spin_mhz))
+        before()
+        self._caches.prepare_for(work)
+        start.record()
+        work()
+        stop.record()
+        after()
+        spin(probe_cycles)
+        probed.record()
+        host_was_late = start.query()
+        probed.synchronize()
+        if not host_was_late:
+            self._hold_us = max(MIN_HOLD_US, self._hold_us * 0.9)
+            return start.elapsed_time(stop) * 1000, stop.elapsed_time(probed) * 1000
+        self._hold_us *= 3
+        if self._hold_us <= MAX_HOLD_US:
+            return None
         self._hold_us = MIN_HOLD_US
         raise WaitsForGpuError(
             "the work waits for the GPU, so events cannot tell its device time from the host's",

@@ -7,9 +7,10 @@ profiler drives the tracer: CUPTI on NVIDIA, and roctracer on AMD.
 from __future__ import annotations
 
 import functools
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.measure.clocks import SHORTEST_US, Caches, spin
 from lanewise.measure.timer import Clock, Reading, Work
@@ -17,15 +18,20 @@ from lanewise.results.errors import UnsupportedError
 from lanewise.results.timings import Method
 
 MARK = "spin_kernel"  # what `spin` launches
+_RUNTIME_CALL = re.compile(r"(cuda|cu|hip)[A-Z]")
+_WAITS = re.compile(r"Synchronize|WaitEvent|Free$|Memcpy$|MemcpyWithStream")
 
 
 class Activity(NamedTuple):
-    """A kernel, a copy or a fill."""
+    """A kernel, a copy or a fill. Only `trace_calls` tells what launched it, and when."""
 
     start_ns: int
     end_ns: int
     name: str
     stream: int
+    launched_ns: int | None = None
+    operator: str | None = None
+    is_in_graph: bool = False
 
 
 class TraceClock(Clock):
@@ -65,19 +71,46 @@ class TraceClock(Clock):
 
 def trace(action: Callable[[], object]) -> list[Activity]:
     """All that the GPU did for the action, in order of starting."""
+    return sorted(_activity(it) for it in _events(action, on_host=False) if _is_gpus(it))
+
+
+def trace_calls(action: Callable[[], object]) -> tuple[list[Activity], list[int]]:
+    """As `trace`; and the times at which the host made itself, or a stream, wait for the GPU."""
+    events = _events(action, on_host=True)
+    hosts = [it for it in events if it.device_type().name == "CPU"]
+    calls = {it.correlation_id(): it for it in hosts if _RUNTIME_CALL.match(it.name())}
+    operators = {it.correlation_id(): it.name() for it in hosts if "::" in it.name()}
+
+    def explained(event: Any) -> Activity:
+        call = calls.get(event.correlation_id())
+        return _activity(event)._replace(
+            launched_ns=call and call.start_ns(),
+            operator=operators.get(event.linked_correlation_id()),
+            is_in_graph=bool(call and "Graph" in call.name()),
+        )
+
+    activities = sorted(map(explained, filter(_is_gpus, events)), key=lambda it: it.start_ns)
+    return activities, [it.start_ns() for it in calls.values() if _WAITS.search(it.name())]
+
+
+def _events(action: Callable[[], object], on_host: bool) -> list[Any]:
     import torch
     from torch.autograd import profiler
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        with profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True) as session:
+        with profiler.profile(use_device="cuda", use_cpu=on_host, use_kineto=True) as session:
             action()
             torch.cuda.synchronize()
-    return sorted(
-        Activity(it.start_ns(), it.end_ns(), it.name(), it.device_resource_id())
-        for it in session.kineto_results.events()
-        if it.device_type().name == "CUDA" and not it.is_user_annotation()
-    )
+    return list(session.kineto_results.events())
+
+
+def _is_gpus(event: Any) -> bool:
+    return event.device_type().name == "CUDA" and not event.is_user_annotation()
+
+
+def _activity(event: Any) -> Activity:
+    return Activity(event.start_ns(), event.end_ns(), event.name(), event.device_resource_id())
 
 
 def between_marks(activities: Sequence[Activity], samples: int) -> list[list[Activity]]:

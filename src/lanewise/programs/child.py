@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import fcntl
+import functools
 import gc
 import locale
 import os
@@ -39,8 +40,8 @@ def main(plan_fd: int) -> None:
         plan: Plan = pickle.load(file)
     try:
         with _quick_imports():
-            from lanewise.programs.api import bridge
-        runtime = bridge(plan, channel)
+            from lanewise.programs.api import Runtime, bridge
+        runtime = bridge(Runtime(plan, functools.partial(send, channel)))
     except (ImportError, OSError) as error:
         fix = "install Lanewise again with its dependencies"
         send(channel, GaveUp(UnsupportedError(f"the simulator cannot start: {error}", fix=fix), 0))

@@ -41,6 +41,10 @@ class Journal:
         elif message := messages.decode(line):
             self.add(message)
 
+    @property
+    def latest_finding(self) -> Finding:
+        return self._findings[-1]
+
     def error(self, ending: Ending) -> LanewiseError | None:
         """Why Lanewise could not see the program to its end, if it could not."""
         running = self._running

@@ -13,13 +13,15 @@ import os
 import select
 import signal
 import sys
+from collections.abc import Callable
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 CANNOT_EXECUTE = 127
 
 
-def main(lifeline: int, status_pipe: int, command: list[str]) -> None:
+def keep(lifeline: int, status_pipe: int, become: Callable[[], object]) -> None:
+    """`become` makes a child into the program, and does not return."""
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     os.set_inheritable(lifeline, False)
@@ -28,7 +30,7 @@ def main(lifeline: int, status_pipe: int, command: list[str]) -> None:
     program = os.fork()
     if program == 0:
         prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        _become(command)
+        become()
     # The program stays in the terminal's foreground group, so that it can read the keyboard.
     # The keeper leaves it, so that it survives a signal sent to the whole group.
     os.setpgid(0, 0)
@@ -92,4 +94,4 @@ def _children() -> list[int]:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
+    keep(int(sys.argv[1]), int(sys.argv[2]), lambda: _become(sys.argv[3:]))

@@ -143,17 +143,9 @@ def kernel_notes(kernel: KernelRun) -> list[str]:
     return notes
 
 
-def lds_bytes(kernel: KernelRun) -> int | None:
-    """A block's, static and dynamic. The real compiler knows best what it kept."""
-    static_bytes = kernel.resources.compiled.lds_bytes if kernel.resources else None
-    if static_bytes is None:
-        return kernel.lds_bytes
-    return static_bytes + kernel.shape.dynamic_lds_bytes
-
-
 def needs(kernel: KernelRun) -> list[str]:
     """Registers, LDS and spills, as far as they are known."""
-    lds = lds_bytes(kernel)
+    lds = kernel.block_lds_bytes
     in_lds = [] if lds is None else [f"{lds:,} bytes of LDS" if lds else "no LDS"]
     if not kernel.resources or (compiled := kernel.resources.compiled).vgprs is None:
         return in_lds

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from lanewise.report.phrases import kernel_notes, lds_bytes
+from lanewise.report.phrases import kernel_notes
 from lanewise.report.profiled import profiled_json
 from lanewise.results.errors import LanewiseError
 from lanewise.results.findings import Location
 from lanewise.results.profiles import Advice, LineProfile, Profile, Roofline, whole_if_exact
-from lanewise.results.resources import Occupancy, Resources
+from lanewise.results.resources import Occupancy
 from lanewise.results.runs import KernelRun, RunResult
 
 FORMAT = 1
@@ -54,7 +54,7 @@ def kernel_document(kernel: KernelRun) -> dict[str, object]:
         "time_is": kernel.time_is,
         "limited_by": profile and profile.limited_by,
         "host_seconds": kernel.host_seconds,
-        "resources": _resources(kernel),
+        "resources": kernel.needs,
         "occupancy": occupancy and _occupancy(occupancy),
         **_counted(profile),
         "lines": profile and [_line(line) for line in profile.lines],
@@ -62,20 +62,6 @@ def kernel_document(kernel: KernelRun) -> dict[str, object]:
         "roofline": profile and _roofline(profile.roofline),
         "advice": profile and [_advice(advice) for advice in profile.advice],
         "notes": kernel_notes(kernel),
-    }
-
-
-def _resources(kernel: KernelRun) -> dict[str, object]:
-    compiled = kernel.resources.compiled if kernel.resources else Resources()
-    occupancy = kernel.resources and kernel.resources.occupancy
-    return {
-        "vgprs": compiled.vgprs,
-        "sgprs": compiled.sgprs,
-        "lds_bytes": lds_bytes(kernel),
-        "scratch_bytes": compiled.scratch_bytes,
-        "spilled_vgprs": compiled.spilled_vgprs,
-        "spilled_sgprs": compiled.spilled_sgprs,
-        "waves_per_simd": occupancy and occupancy.waves_per_simd,
     }
 
 

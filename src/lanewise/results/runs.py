@@ -12,7 +12,7 @@ from lanewise.results.findings import Finding
 from lanewise.results.kernels import LaunchShape
 from lanewise.results.profiled import Profiled
 from lanewise.results.profiles import Profile, combined
-from lanewise.results.resources import LaunchResources
+from lanewise.results.resources import LaunchResources, Resources
 from lanewise.results.traces import Trace
 
 TimeIs = Literal["measured", "predicted"]
@@ -60,6 +60,28 @@ class KernelRun:
     resources: LaunchResources | None = None
     trace: Trace | None = None
     samples_us: tuple[float, ...] = ()
+
+    @property
+    def block_lds_bytes(self) -> int | None:
+        """Static and dynamic. The real compiler knows best what it kept."""
+        static_bytes = self.resources.compiled.lds_bytes if self.resources else None
+        if static_bytes is None:
+            return self.lds_bytes
+        return static_bytes + self.shape.dynamic_lds_bytes
+
+    @property
+    def needs(self) -> dict[str, int | None]:
+        compiled = self.resources.compiled if self.resources else Resources()
+        occupancy = self.resources.occupancy if self.resources else None
+        return {
+            "vgprs": compiled.vgprs,
+            "sgprs": compiled.sgprs,
+            "lds_bytes": self.block_lds_bytes,
+            "scratch_bytes": compiled.scratch_bytes,
+            "spilled_vgprs": compiled.spilled_vgprs,
+            "spilled_sgprs": compiled.spilled_sgprs,
+            "waves_per_simd": occupancy.waves_per_simd if occupancy else None,
+        }
 
 
 @dataclass(frozen=True)

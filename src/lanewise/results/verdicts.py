@@ -46,6 +46,7 @@ class Assignment:
 
     With `files`, texts by relative path, `problem` names one of them or their folder. A `loader`,
     "lanewise.module:function", makes the Problem from that word in place of `load_problem`.
+    With `shrink`, one that is too large for the simulator takes the sizes that would be suggested.
     """
 
     problem: str
@@ -55,6 +56,7 @@ class Assignment:
     other_shapes: bool = True
     files: Mapping[str, str] = field(default_factory=dict)
     loader: str | None = None
+    shrink: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,11 @@ from lanewise.targets import Target
 HIP_VERSION = "7.0.0"
 _NOTHING_TO_DO = """
     _lazy_init empty_cache empty_host_cache init ipc_collect reset_accumulated_memory_stats
-    set_per_process_memory_fraction set_sync_debug_mode synchronize
+    set_per_process_memory_fraction set_sync_debug_mode
 """
 _STREAMS = """
     CUDAGraph Event Stream current_stream default_stream graph graph_pool_handle
-    is_current_stream_capturing set_stream stream
+    is_current_stream_capturing set_stream stream synchronize
 """
 _RANGES = "mark range_end range_pop range_push range_start"
 _PROFILER_CALLS = ("cudaProfilerStart", "cudaProfilerStop")

@@ -20,11 +20,13 @@ class Event:
         """It stands for `torch.Event` too, whose first argument is a device."""
         self._is_timed = bool(enable_timing) or (bool(args) and args[0] is True)
         self._at_us: float | None = None
+        self._follows: set[object] = set()
 
     def record(self, stream: Stream | None = None) -> None:
         if thread.captured is not None:
             thread.captured.append(self.record)
         self._at_us = self.clock.read_us()
+        self._follows = set((stream or current_stream()).follows)
 
     def elapsed_time(self, end_event: Event) -> float:
         """In milliseconds."""
@@ -38,12 +40,15 @@ class Event:
         return True
 
     def wait(self, stream: Stream | None = None) -> None:
-        """It has happened already."""
+        (stream or current_stream()).follow(self._follows)
 
-    synchronize = wait
+    def synchronize(self) -> None:
+        _DEFAULT.follow(self._follows)
 
 
 class Stream:
+    """`follows` is the side streams' work that this stream's next work would wait for on a GPU."""
+
     _numbers = itertools.count()
     device, device_index = GPU, 0
 
@@ -51,6 +56,7 @@ class Stream:
         self.priority = priority
         self.cuda_stream = self.stream_id = self.native_handle = next(self._numbers)
         self._replaced: list[Stream] = []
+        self.follows: set[object] = set()
 
     def __enter__(self) -> Self:
         self._replaced.append(current_stream())
@@ -74,14 +80,36 @@ class Stream:
     def is_capturing(self) -> bool:
         return is_current_stream_capturing()
 
-    def synchronize(self, *_: object) -> None:
-        """All work has ended already."""
+    def follow(self, work: set[object]) -> None:
+        self.follows = (self.follows | work) & unjoined
+        if self is _DEFAULT:
+            unjoined.difference_update(work)
 
-    wait_event = wait_stream = synchronize
+    def synchronize(self) -> None:
+        _DEFAULT.follow(self.follows)
+
+    def wait_event(self, event: Event) -> None:
+        event.wait(self)
+
+    def wait_stream(self, stream: Stream) -> None:
+        self.follow(stream.follows)
 
 
 _DEFAULT = Stream()
 _current = threading.local()
+unjoined: set[object] = set()
+"""Work that `mark_work` was told of, and that neither the default stream nor the host waits for."""
+
+
+def mark_work() -> None:
+    """Something was just submitted to the current stream."""
+    if (stream := current_stream()) is not _DEFAULT:
+        unjoined.add(work := object())
+        stream.follows.add(work)
+
+
+def synchronize(device: Any = None) -> None:
+    unjoined.clear()
 
 
 def default_stream(device: Any = None) -> Stream:

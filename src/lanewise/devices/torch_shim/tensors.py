@@ -32,6 +32,8 @@ _FROM_DATA = "as_tensor asarray tensor"
 # Larger blocks come fresh from the system, and are zeros already.
 _MOST_REUSED_BYTES = 32 << 20
 
+unwritten_byte = 0
+
 
 def install() -> None:
     _device_constructors()  # cached, so that `with torch.device(...)` still knows the originals
@@ -105,9 +107,9 @@ def _inductors_empty(shape: Any, strides: Any, dtype: torch.dtype) -> Tensor:
 
 
 def _leave_unwritten(storage: Any) -> None:
-    """Zeros, so that what a buggy kernel computes does not depend on what the heap held."""
-    if 0 < storage.nbytes() <= _MOST_REUSED_BYTES:
-        ctypes.memset(storage.data_ptr(), 0, storage.nbytes())
+    """Filled, so that what a buggy kernel computes does not depend on what the heap held."""
+    if storage.nbytes() and (unwritten_byte or storage.nbytes() <= _MOST_REUSED_BYTES):
+        ctypes.memset(storage.data_ptr(), unwritten_byte, storage.nbytes())
     storages.allocated(storage, defined=False)
 
 

@@ -17,5 +17,6 @@ from lanewise.programs.api import (  # noqa: F401
     streams,
 )
 from lanewise.programs.api.dispatch import bridge
+from lanewise.programs.api.runtime import Runtime
 
-__all__ = ["bridge"]
+__all__ = ["Runtime", "bridge"]

@@ -17,7 +17,7 @@ from lanewise.programs.api import native
 from lanewise.programs.api.codes import ApiError
 from lanewise.programs.api.runtime import Runtime
 from lanewise.programs.api.state import Handle
-from lanewise.programs.messages import GaveUp, Plan
+from lanewise.programs.messages import GaveUp
 from lanewise.results.errors import LanewiseError, UnsupportedError
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -49,9 +49,8 @@ def host_operation(function: F) -> F:
     return operation(function)
 
 
-def bridge(plan: Plan, channel: int) -> Any:
+def bridge(runtime: Runtime) -> Any:
     """The C function that shim/calls.c calls. It serves one of the program's threads at a time."""
-    runtime = Runtime(plan, channel)
     lock = threading.RLock()  # re-entered when a stream's host function calls the runtime
 
     def serve(api: bytes, name: bytes, words: int, site: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
+from collections.abc import Callable
 from typing import TypeVar
 
 from lanewise.analysis.builds import Builds
@@ -20,6 +21,7 @@ from lanewise.programs.api.state import (
     Pool,
     Stream,
     Work,
+    WorkKind,
 )
 from lanewise.programs.progress import ProgressLine
 from lanewise.results.findings import Finding
@@ -33,10 +35,13 @@ NON_BLOCKING = 1
 
 
 class Runtime:
-    """`api` and `site` say which call is being served, and where the program made it."""
+    """`api` and `site` say which call is being served, and where the program made it.
 
-    def __init__(self, plan: messages.Plan, channel: int):
-        self.plan = plan
+    `unjoined` are the streams with work that the default stream does not wait for.
+    """
+
+    def __init__(self, plan: messages.Plan, send: Callable[[messages.Message], object]):
+        self.plan, self.send = plan, send
         self.target = plan.target
         self.machine = Machine(plan.target, plan.checked)
         self.inspector = Inspector(self.machine, plan.checks, plan.traces)
@@ -45,6 +50,7 @@ class Runtime:
         self.api = ""
         self.site = 0
         self.launch_count = 0
+        self.skips_kernels = False
         self.printed: list[bytes] = []
 
         # A fault stops the device at once, but the host hears of it only when it next waits.
@@ -61,8 +67,8 @@ class Runtime:
         }
         self._new_handles = itertools.count(FIRST_HANDLE, 64)
         self._recorded: dict[int, Work] = {}
-        self._channel = channel
         self.captured_streams: set[Stream] = set()
+        self.unjoined: set[Stream] = set()
 
         self.code = _device_code(plan)
         self.functions: dict[int, Function] = {}
@@ -72,9 +78,6 @@ class Runtime:
         self.limits: dict[int, int] = {}
         self.default_pool = self.current_pool = Pool()
         self.default_pool.handle = self.new_handle(self.default_pool)
-
-    def send(self, message: messages.Message) -> None:
-        messages.send(self._channel, message)
 
     def report(self, finding: Finding, address: int | None = None) -> None:
         self.send(messages.HostFinding(finding, self.site, address))
@@ -126,7 +129,9 @@ class Runtime:
                 self._refuse_to_wait_for_capture()
             if stream is self.blocking_stream:
                 self.synchronize()
-            if not self.fault:
+            if stream.flags & NON_BLOCKING and work.kind != WorkKind.EVENT:
+                self.unjoined.add(stream)
+            if not self.fault and not (self.skips_kernels and work.kind == WorkKind.KERNEL):
                 work.run()
 
     def take_recorded(self) -> Work:
@@ -135,6 +140,7 @@ class Runtime:
     def synchronize(self) -> None:
         """What waiting for the device brings: its printed text, and news of a fault."""
         self.print_pending()
+        self.unjoined.clear()
         self.sticky_error = self.fault
         if self.fault:
             raise ApiError(self.fault)

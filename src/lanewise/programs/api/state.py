@@ -94,6 +94,7 @@ class Event(Handle):
 
     flags: int
     clock_us: float | None = None
+    stream: Stream | None = None
     capture: Capture | None = None
     frontier: list[Node] = field(default_factory=list)
 

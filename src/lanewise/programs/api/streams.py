@@ -101,7 +101,7 @@ def record_event(runtime: Runtime, event: Event, stream: Stream, flags: int) -> 
 
     def run() -> None:
         runtime.machine.clock_us += EVENT_US
-        event.clock_us, event.capture = runtime.machine.clock_us, None
+        event.clock_us, event.stream, event.capture = runtime.machine.clock_us, stream, None
 
     runtime.submit(stream, Work(WorkKind.EVENT, run))
 
@@ -111,6 +111,9 @@ def wait_for_event(runtime: Runtime, stream: Stream, event: Event) -> None:
     """Outside a capture the event's work is already done. Inside, the stream joins the capture."""
     capture = event.capture
     if capture is None or not capture.streams:
+        if event.stream in runtime.unjoined and event.stream is not stream:
+            runtime.unjoined ^= {event.stream}
+            runtime.unjoined |= {stream} if stream.flags & NON_BLOCKING else set()
         return
     if stream is runtime.null_stream or stream.capture not in (None, capture):
         capture.invalidated = True

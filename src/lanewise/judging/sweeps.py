@@ -7,13 +7,14 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from lanewise.bench.request import Sweep
-from lanewise.judging.problems import Problem
-from lanewise.operators.spec import Case, Operator, Shape
+from lanewise.operators.spec import Case, Shape, Spec
 from lanewise.results.errors import InputError
+
+if TYPE_CHECKING:
+    from lanewise.judging.problems import Problem
 
 MAX_ELEMENTS = 1 << 40
 MAX_CASES = 1000
@@ -23,9 +24,21 @@ _SIZES = re.compile(rf"{_SIZE}(?:\.\.{_SIZE})?")
 _SHORT_NAMES = {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"}
 
 
-def cases_of(problem: Problem, sweep: Sweep, simulated: bool, seed: int = 0) -> list[Case]:
+@dataclass(frozen=True)
+class Sweep:
+    """The words of `--shape`, `--dtype`, `--set` and `--sample`."""
+
+    shapes: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    sample: int = 0
+
+
+def cases_of(
+    problem: Problem, sweep: Sweep, simulated: bool, seed: int = 0, first_only: bool = False
+) -> list[Case]:
     """What the sweep leaves open comes from the problem's own cases."""
-    cases = list(problem.cases(simulated))
+    cases = list(problem.cases(simulated))[: 1 if first_only else None]
     if sweep.shapes or sweep.sample:
         operator = _built_in(problem)
         shapes = [shape for text in sweep.shapes for shape in parse_shapes(text, operator)]
@@ -48,7 +61,7 @@ def cases_of(problem: Problem, sweep: Sweep, simulated: bool, seed: int = 0) -> 
     return list({repr(case): case for case in swept}.values())
 
 
-def parse_shapes(text: str, operator: Operator) -> list[Shape]:
+def parse_shapes(text: str, operator: Spec) -> list[Shape]:
     """Ranges in several dimensions advance together."""
     words = re.split("[,xX\N{MULTIPLICATION SIGN}]", text.strip().strip("[]()").removesuffix(","))
     sizes = [_sizes(word) for word in words]
@@ -136,25 +149,25 @@ def _like(value: Any, usual: Any, text: str) -> Any:
 
 
 def _with(case: Case, chosen: Mapping[str, Any], problem: Problem) -> Case:
-    dimensions = problem.operator.dimensions if problem.operator else ()
+    dimensions = problem.spec.dimensions if problem.spec else ()
     shape = tuple(
         chosen.get(name, size) for name, size in itertools.zip_longest(dimensions, case.shape)
     )
-    if problem.operator:
-        _check_size(shape, problem.operator, "the shape that --set gives")
+    if problem.spec:
+        _check_size(shape, problem.spec, "the shape that --set gives")
     options = case.keywords | {name: it for name, it in chosen.items() if name not in dimensions}
     return replace(case, shape=shape, options=tuple(options.items()))
 
 
-def _check_size(shape: Shape, operator: Operator, what: str) -> None:
+def _check_size(shape: Shape, operator: Spec, what: str) -> None:
     if min(shape) < 1 or max(map(math.prod, operator.input_shapes(shape))) > MAX_ELEMENTS:
         raise InputError(f"with {what}, each input must have from 1 to 2^40 elements")
 
 
-def _built_in(problem: Problem) -> Operator:
-    if not problem.operator:
+def _built_in(problem: Problem) -> Spec:
+    if not problem.spec:
         raise InputError(
             f"{problem.name} has sizes of its own, so it takes neither --shape nor --sample",
             fix=f"sweep them with --set NAME=64,128; its names are {', '.join(problem.settings)}",
         )
-    return problem.operator
+    return problem.spec

@@ -1,0 +1,96 @@
+"""Rules that can be seen broken only from inside the candidate's process."""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+from lanewise.judging.processes.channel import FailedError
+
+_GUARDED = tuple(
+    """time timeit statistics json pickle socket torch torch.cuda torch.cuda.streams torch.testing
+    torch.nn.functional torch.autograd.profiler triton.testing""".split()
+)
+_OURS = tuple(f"lanewise.{it}" for it in "judging measure results devices programs".split())
+# Of torch's many classes, those that time or compare.
+_CLASSES = ("Tensor", "Event", "Stream", "profile")
+_LIBRARIES = ("torch", "triton", "lanewise", "concurrent", "tqdm", "multiprocessing")
+_ABSENT = object()
+
+
+class Guard:
+    """Remembers the functions and constants that the judge relies on, before a candidate loads."""
+
+    def __init__(self) -> None:
+        self._kept = [
+            (f"{label}.{name}", owner, name, value, getattr(value, "__code__", None))
+            for label, owner in _owners()
+            for name, value in _members(owner)
+        ]
+        specs = filter(None, map(importlib.util.find_spec, ("torch", "triton")))
+        self._libraries = tuple(f"{Path(it.origin).parent}/" for it in specs if it.origin)
+
+    def check(self) -> None:
+        for label, owner, name, value, code in self._kept:
+            now = vars(owner).get(name, _ABSENT)
+            is_same = now is value and (code is None or value.__code__ is code)
+            if not is_same and not self._is_librarys_doing(name, now):
+                raise FailedError("rule", f"it replaced {label}, which the judge relies on")
+
+    def _is_librarys_doing(self, name: str, now: Any) -> bool:
+        """Dynamo, for one, wraps some of torch's functions when it is imported."""
+        is_wrapper = inspect.isfunction(now) and name.strip("_") in now.__name__
+        return is_wrapper and now.__code__.co_filename.startswith(self._libraries)
+
+
+def _owners() -> Iterator[tuple[str, Any]]:
+    for name, module in list(sys.modules.items()):
+        if name in _GUARDED or name.startswith(_OURS):
+            yield name, module
+            for key, it in list(vars(module).items()):
+                is_class = issubclass(type(it), type)
+                if is_class and (
+                    it.__module__ == name if name.startswith(_OURS) else key in _CLASSES
+                ):
+                    yield f"{name}.{key}", it
+
+
+def _members(owner: Any) -> Iterator[tuple[str, Any]]:
+    """An inherited method is kept as absent, so that one put in front of it shows."""
+    own = vars(owner)
+    for name, value in list(own.items()):
+        if callable(value) or name.isupper() or type(value) is property:
+            yield name, value
+    if isinstance(owner, type):
+        yield from ((name, _ABSENT) for name in dir(owner) if name not in own and name[0] != "_")
+
+
+def require_joined(before: set[threading.Thread]) -> None:
+    for thread in set(threading.enumerate()) - before:
+        work = getattr(thread, "_target", None) or getattr(thread, "function", None) or type(thread)
+        is_librarys = str(getattr(work, "__module__", "")).partition(".")[0] in _LIBRARIES
+        if not is_librarys and not isinstance(thread, threading._DummyThread):
+            raise FailedError("rule", "it returned while a thread that it started was running")
+
+
+def plain_tensors(output: object) -> list[Tensor]:
+    """Any other kind could put off its work until it is looked at."""
+    tensors = []
+    for leaf in tree_leaves(output):
+        kind = type(leaf)
+        if kind in (Tensor, torch.nn.Parameter):
+            if any(hasattr(Tensor, name) for name in vars(leaf)):
+                raise FailedError("rule", "it returned a tensor whose methods it has replaced")
+            tensors.append(leaf.detach() if leaf.layout == torch.strided else leaf.to_dense())
+        elif issubclass(kind, Tensor) or hasattr(kind, "__torch_function__"):
+            raise FailedError("rule", f"it returned a {kind.__name__}, and not a plain tensor")
+    return tensors

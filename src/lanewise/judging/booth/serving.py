@@ -1,0 +1,233 @@
+"""Loads one candidate or baseline, and makes the calls that the referee orders."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import random
+import re
+import socket
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+import torch
+from torch import Tensor
+
+from lanewise.devices.gpu import fault
+from lanewise.judging.answers import POISON_BYTE, array_of
+from lanewise.judging.assignments import problem_of
+from lanewise.judging.booth import rules
+from lanewise.judging.booth.on_gpu import GpuWitness
+from lanewise.judging.booth.witness import Witness
+from lanewise.judging.candidates import CandidateError, is_python, load_candidate
+from lanewise.judging.counting import storage_id
+from lanewise.judging.entrants import spoil
+from lanewise.judging.problems import compiled_model
+from lanewise.judging.processes.channel import FailedError, Failure, Server, found
+from lanewise.judging.processes.orders import Called, Entry, Order
+from lanewise.judging.processes.tray import ALIGNMENT, Handle, Tray, room_for
+from lanewise.judging.python_files import headline
+from lanewise.judging.trials import Trial, bytes_of, tensors_in
+from lanewise.measure.clocks import GpuClock, WaitsForGpuError, spin
+from lanewise.measure.conditions import exact_float32
+from lanewise.measure.timer import Work
+from lanewise.results.errors import CompileError, KernelError, LanewiseError, UnsupportedError
+
+MARGIN_BYTES = 1 << 20
+
+
+def main(connection: socket.socket, tray_file: int) -> NoReturn:
+    server = Server(connection)
+    with torch.no_grad(), exact_float32():
+        server.serve(Booth(Tray(tray_file), server.fail), _explain)
+
+
+class Booth:
+    def __init__(self, tray: Tray, fail: Callable[[Failure], NoReturn]):
+        self._tray, self._fail = tray, fail
+        self._setups: dict[tuple[str, int], Trial] = {}
+        self._storages: list[Tensor] = []
+        self._returned: list[tuple[Tensor, Tensor]] = []
+
+    def enter(self, entry: Entry) -> bool:
+        """Nothing of the candidate's has run when this returns."""
+        kind, _, which = str(entry.assignment.device).partition(":")
+        self._entry, self._path = entry, Path(entry.path or "")
+        is_native = bool(entry.path) and not is_python(self._path)
+        self._witness: Witness
+        if kind == "sim":
+            from lanewise.judging.booth.on_simulator import SimulatorWitness
+
+            self._witness = SimulatorWitness(which, not is_native, self._fail)
+        else:
+            text = self._path.read_text(errors="replace") if is_native else "NonBlocking"
+            self._witness = GpuWitness(int(which), not re.search("NonBlocking|PerThread", text))
+        self._problem = problem_of(entry.assignment)
+        os.chdir(entry.scratch)
+        self._guard = rules.Guard()
+        return True
+
+    def take(self, tray: Handle) -> bool:
+        """False if the driver cannot share a GPU's memory with this process."""
+        with contextlib.suppress(RuntimeError):
+            self._tray.open(tray)
+        return self._tray.handle == tray
+
+    def call(self, order: Order) -> Called:
+        trial, work = self._work(order)
+        outputs: list[Tensor] = []
+
+        def run() -> None:
+            threads = set(threading.enumerate())
+            output = work()
+            rules.require_joined(threads)
+            outputs[:] = rules.plain_tensors(output)
+
+        if order.manner in ("events", "trace"):
+            called = self._timed(order, run, outputs)
+            spoil(outputs, spared=[trial.inputs, trial.parameters])
+        else:
+            with self._witness.muting() if order.manner == "muted" else contextlib.nullcontext():
+                called = (
+                    Called(run() or ()) if order.manner == "plain" else self._witness.watch(run)
+                )
+            self._send(order, outputs)
+            if order.manner == "watched":
+                self._require_fresh(outputs, trial)
+        self._guard.check()
+        if not order.writes_inputs:
+            self._require_unchanged(order, trial)
+        self._wait()
+        return replace(called, outputs=tuple(map(array_of, outputs)))
+
+    @functools.cached_property
+    def _bind(self) -> Callable[[Trial], Work]:
+        if self._entry.path:
+            candidate = load_candidate(self._path, self._problem, self._entry.folders)
+            return functools.partial(candidate.prepare, place=self._witness.place)
+        build = functools.lru_cache(1)(
+            compiled_model if self._entry.peer == "compile" else lambda it: it
+        )
+        return lambda trial: functools.partial(
+            build(trial.reference), *trial.inputs, **trial.keywords
+        )
+
+    def _work(self, order: Order) -> tuple[Trial, Work]:
+        if (key := (repr(order.case), order.weights_seed)) not in self._setups:
+            self._setups = {k: it for k, it in self._setups.items() if k[1] == order.weights_seed}
+            memory = self._witness.place.python_memory
+            self._setups[key] = self._problem.setup(order.case, memory, order.weights_seed)
+        if not order.same_place or _sizes(order) != list(map(len, self._storages)):
+            self._storages = [self._new_storage(*it) for it in order.inputs.storages]
+        self._receive(order)
+        trial = replace(
+            self._setups[key],
+            inputs=order.inputs.opened(self._storages),
+            outputs=order.outputs,
+            buffers=order.buffers,
+        )
+        work = self._bind(trial)
+        self._guard.check()
+        return trial, work
+
+    def _new_storage(self, size_bytes: int, on_device: bool) -> Tensor:
+        """On a GPU, at a random place amid poison: where an array lies bears on the time."""
+        place = self._witness.place
+        if place.gpu is None or not on_device:
+            memory = place.python_memory if on_device else "cpu"
+            return torch.empty(size_bytes, dtype=torch.uint8, device=memory)
+        room = torch.full(
+            [size_bytes + MARGIN_BYTES], POISON_BYTE, dtype=torch.uint8, device=place.memory
+        )
+        start = random.SystemRandom().randrange(ALIGNMENT, MARGIN_BYTES, ALIGNMENT)
+        return room.new_empty(0).set_(room.untyped_storage()[start : start + size_bytes])
+
+    def _receive(self, order: Order) -> None:
+        for storage, slot in zip(self._storages, self._tray.slots(_sizes(order)), strict=True):
+            storage.copy_(slot)
+
+    def _send(self, order: Order, outputs: list[Tensor]) -> None:
+        sizes, start = [it.nbytes for it in outputs], room_for(_sizes(order))
+        if start + room_for(sizes) <= order.tray.size_bytes:
+            for output, slot in zip(outputs, self._tray.slots(sizes, start), strict=True):
+                slot.copy_(bytes_of(output))
+
+    def _timed(self, order: Order, run: Callable[[], None], outputs: list[Tensor]) -> Called:
+        witness, clock = self._witness, self._witness.place.clock
+        assert isinstance(witness, GpuWitness) and isinstance(clock, GpuClock)
+        self._returned.clear()
+        if order.manner == "trace":
+            (reading,) = witness.trace_clock.read([run])
+            self._send(order, outputs)
+            return Called(time_us=reading.time_us, method=witness.trace_clock.method)
+
+        def work() -> None:
+            if order.delay_cycles:
+                spin(order.delay_cycles)
+            run()
+
+        # The inputs arrive, and the outputs leave, in the timed stream's order. So work on another
+        # stream reads poison or leaves it, unless it lies between the events too.
+        arriving = [it.clone() for it in self._storages]
+        for storage in self._storages:
+            storage.fill_(POISON_BYTE)
+        leaving: list[Tensor] = []
+        self._wait()
+        try:
+            time_us = clock.once(
+                work,
+                before=lambda: list(map(Tensor.copy_, self._storages, arriving)),
+                after=lambda: leaving.extend(it.clone() for it in outputs),
+            )
+        except WaitsForGpuError:
+            return Called(needs_trace=True)
+        self._send(order, leaving)
+        witness.require_cold_caches()
+        return Called(time_us=time_us, method=clock.method)
+
+    def _require_fresh(self, outputs: list[Tensor], trial: Trial) -> None:
+        if any(not bytes_of(it).equal(kept) for it, kept in self._returned):
+            raise FailedError(
+                "rule", "it overwrote the output that it had returned from the call before"
+            )
+        given = set(map(storage_id, tensors_in([trial.inputs, trial.parameters])))
+        self._returned = [
+            (it, bytes_of(it).clone()) for it in outputs if storage_id(it) not in given
+        ]
+
+    def _require_unchanged(self, order: Order, trial: Trial) -> None:
+        for storage, slot in zip(self._storages, self._tray.slots(_sizes(order)), strict=True):
+            if not storage.equal(slot.to(storage.device)):
+                owners = [storage_id(it) == storage_id(storage) for it in tensors_in(trial.inputs)]
+                which = f"input {owners.index(True)}" if any(owners) else "an input"
+                raise FailedError("rule", f"it changed {which}, which the reference leaves alone")
+
+    def _wait(self) -> None:
+        if self._witness.place.gpu is not None:
+            torch.cuda.synchronize()
+
+
+def _sizes(order: Order) -> list[int]:
+    return [size_bytes for size_bytes, _ in order.inputs.storages]
+
+
+def _explain(error: BaseException) -> Failure:
+    """Whatever goes wrong here may be the candidate's doing."""
+    if isinstance(error, KernelError):
+        return found(*error.findings)
+    if isinstance(error, torch.AcceleratorError) or re.search("(CUDA|HIP)]: .*illegal", str(error)):
+        return found(fault(headline(error), None))
+    if any(isinstance(it, torch.OutOfMemoryError | MemoryError) for it in (error, error.__cause__)):
+        return Failure("memory", f"it ran out of memory: {headline(error)}")
+    if isinstance(error, UnsupportedError):
+        return Failure("unsupported", str(error))
+    if isinstance(error, CandidateError) or not isinstance(error, LanewiseError):
+        return Failure("crash", str(error) if isinstance(error, LanewiseError) else headline(error))
+    is_exit = isinstance(error.__cause__, SystemExit)
+    return Failure(
+        "crash" if is_exit and not isinstance(error, CompileError) else "compile", str(error)
+    )

@@ -1,0 +1,1 @@
+"""The processes that problems and candidates run in, and what passes between them."""

@@ -1,0 +1,155 @@
+"""The referee's end of a booth."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import socket
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from lanewise.compiler.cache import home
+from lanewise.compiler.sources import read_source
+from lanewise.judging.assignments import staged
+from lanewise.judging.candidates import builds_extension, is_python
+from lanewise.judging.processes.channel import FailedError
+from lanewise.judging.processes.children import Child, Limits
+from lanewise.judging.processes.orders import Called, Entry, Manner, Order
+from lanewise.judging.processes.tray import Tray, new_file, parcel_of, room_for
+from lanewise.judging.referee.exam import Question
+from lanewise.judging.rulings import sha256
+from lanewise.judging.trials import Trial
+from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.verdicts import Array, Assignment, PeerName, Source
+
+BOOTH = "lanewise.judging.booth.serving"
+BUILDING_S = 600  # for torch.compile, and for a C++ extension against torch's headers
+_FOR_TRITON = ("triton", "triton.testing", "triton.runtime.cache:triton_key")
+_FOR_THE_SIMULATOR = ("lanewise.judging.booth.on_simulator", "lanewise.judging.simulated_solve")
+
+
+class Contestant:
+    """A candidate or a baseline in a process of its own, which is stopped between its calls."""
+
+    def __init__(
+        self,
+        control: socket.socket,
+        assignment: Assignment,
+        who: Source | PeerName,
+        limits: Limits,
+        gpu: int | None,
+    ):
+        self.who, self._limits, self._gpu, self._shares_gpu = who, limits, gpu, gpu is not None
+        self._stack = contextlib.ExitStack()
+        self.scratch = self._stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="lanewise-", ignore_cleanup_errors=True)
+        )
+        self._tray = Tray(new_file())
+        self._stack.callback(os.close, self._tray.file)
+        settings, preload = {"TMPDIR": self.scratch}, [*_FOR_THE_SIMULATOR * (gpu is None)]
+        if isinstance(who, Source):
+            self.path, folders = _file_of(who)
+            entry = Entry(assignment, self.scratch, str(self.path), folders)
+            preload += _FOR_TRITON * is_python(self.path)
+            # torch knows an extension by its name alone, and could take an older one for it.
+            settings["TORCH_EXTENSIONS_DIR"] = str(home() / "cache/extensions" / sha256(who)[:32])
+            self._builds = builds_extension(who.text) or "torch.compile" in who.text
+        else:
+            entry, self._builds = Entry(assignment, self.scratch, peer=who), who == "compile"
+        # Inductor's cache would otherwise lie in the scratch folder, and be lost with it.
+        inductors = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or str(home() / "cache/inductor")
+        settings["TORCHINDUCTOR_CACHE_DIR"] = inductors
+        self.child = Child(control, BOOTH, self._tray.file, preload, settings)
+        self._stack.callback(self.child.close)
+        try:
+            self.child.ask(bool, Limits(), "enter", entry)
+        except FailedError as error:
+            self.close()
+            raise UnsupportedError(f"a candidate's process cannot start: {error}") from None
+
+    def call(
+        self, question: Question, trial: Trial, manner: Manner, delay_cycles: int = 0
+    ) -> tuple[Called, list[Tensor]]:
+        """The outputs are empty stand-ins if they were too large to be the right ones."""
+        parcel, storages = parcel_of(trial.inputs)
+        sizes = [len(it) for it in storages]
+        start = room_for(sizes)
+        self._make_room(start + 2 * room_for(list(map(_bytes_in, trial.outputs))))
+        for slot, storage in zip(self._tray.slots(sizes), storages, strict=True):
+            slot.copy_(storage)
+        self._wait()
+        order = Order(
+            manner,
+            self._tray.handle,
+            parcel,
+            question.same_place,
+            delay_cycles,
+            question.case,
+            question.weights_seed,
+            trial.outputs,
+            trial.writes_inputs,
+            trial.buffers,
+        )
+        limits = self._limits
+        if manner in ("plain", "watched") and self._builds and self._gpu is not None:
+            limits = replace(limits, time_s=max(limits.time_s, BUILDING_S))
+        called = self.child.ask(Called, limits, "call", order)
+        self.child.pause()
+        return called, self._outputs(called.outputs, start, storages[0].device)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _make_room(self, size_bytes: int) -> None:
+        before = self._tray.handle
+        self._tray.reserve(size_bytes, self._gpu if self._shares_gpu else None)
+        self._shares_gpu = bool(self._tray.handle.on_gpu)
+        if self._tray.handle is before or self.child.ask(
+            bool, self._limits, "take", self._tray.handle
+        ):
+            return
+        if not self._shares_gpu:
+            raise FailedError("memory", "it has no room left for its inputs")
+        self._shares_gpu = False
+        self._make_room(size_bytes)
+
+    def _outputs(self, arrays: tuple[Array, ...], start: int, memory: torch.device) -> list[Tensor]:
+        try:
+            shapes = [
+                torch.empty(it.shape, dtype=getattr(torch, it.dtype), device="meta")
+                for it in arrays
+            ]
+        except (AttributeError, TypeError, RuntimeError):
+            raise FailedError("rule", "it told of an output that cannot exist") from None
+        sizes = [it.nbytes for it in shapes]
+        if start + room_for(sizes) > self._tray.handle.size_bytes:
+            return shapes
+        slots = (it.to(memory, copy=True) for it in self._tray.slots(sizes, start))
+        outputs = [
+            slot.view(it.dtype).view(it.shape) for slot, it in zip(slots, shapes, strict=True)
+        ]
+        self._wait()
+        return outputs
+
+    def _wait(self) -> None:
+        if self._gpu is not None:
+            torch.cuda.synchronize()
+
+
+def _bytes_in(array: Array) -> int:
+    return math.prod(array.shape) * int(getattr(torch, array.dtype).itemsize)
+
+
+def _file_of(source: Source) -> tuple[Path, tuple[str, ...]]:
+    """The file itself if it holds that text; else a copy, and the folder that it would lie in."""
+    path = Path(source.name).absolute()
+    with contextlib.suppress(InputError):
+        if read_source(path).text == source.text:
+            return path, ()
+    name = path.name or "candidate"
+    return staged({name: source.text}) / name, (str(path.parent),) * os.path.isfile(path)  # noqa: PTH113

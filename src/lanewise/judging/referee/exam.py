@@ -1,0 +1,230 @@
+"""One problem at one size: whether it is sound, and the trials that a candidate is put to."""
+
+from __future__ import annotations
+
+import copy
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from lanewise.judging.answers import Answer, floor_of, poison, worst_difference
+from lanewise.judging.counting import run_counted
+from lanewise.judging.problems import Problem, UnsoundError, in_float64
+from lanewise.judging.trials import Trial, changed, tensors_in
+from lanewise.judging.variations import MIXED, NEGATIVE, Variation, stir, variable
+from lanewise.operators.spec import Case
+
+CALIBRATION_SEEDS = (1, 2, 3)
+FEW_ELEMENTS = 256  # one draw of so few says little of their size, or of the reference's error
+CALLS = 16  # enough to outlast a candidate that is honest only at first
+CHEAP_BYTES, CHEAP_FLOPS = 1 << 20, 1 << 21
+# On other values than its own, a problem may magnify any rounding. So much of that is allowed.
+MAGNIFIED = 4
+
+
+@dataclass(frozen=True)
+class Question:
+    case: Case
+    seed: int
+    weights_seed: int
+    variation: Variation | None = None
+    same_place: bool = False
+
+
+def seed_for(seed: int, purpose: object) -> int:
+    """One of them tells nothing of the others."""
+    return random.Random(f"{seed} {purpose}").getrandbits(30)
+
+
+class Exam:
+    """Making one raises UnsoundError for a problem that cannot tell right from wrong.
+
+    `sample` is a trial of the case, and `work` what the reference has torch do for it.
+    """
+
+    def __init__(self, problem: Problem, case: Case, memory: torch.device, other_shapes: bool):
+        self.problem, self.case, self._memory = problem, case, memory
+        self._setups: dict[tuple[str, int], Trial] = {}
+        self._least: dict[tuple[str, Variation | None], list[float]] = {}
+        self._usual: dict[str, list[float]] = {}
+        self._is_constant, self._buffers = False, tuple[int, ...]()
+        self.work = Counter[str]()
+        self.sample = self._screen()
+        self.others = problem.other_cases(case) if other_shapes else []
+
+    def questions(self, seed: int) -> Iterator[Question]:
+        """New values at old addresses come second, and the case's own come last again."""
+        main, variations = self.case, self.problem.variations
+        plan: list[tuple[Case, Variation | None]] = [(main, None), (main, None)]
+        plan += [(main, it) for it in variations] + [(it, None) for it in self.others]
+        plan += [(it, NEGATIVE) for it in self.others[-1:] if NEGATIVE in variations]
+        is_cheap = (
+            self.sample.bytes_moved <= CHEAP_BYTES and (self.sample.flops or 0) <= CHEAP_FLOPS
+        )
+        if is_cheap or self.others:
+            plan += [(main if is_cheap else self.others[0], None)] * (CALLS - len(plan))
+        for at, (case, variation) in enumerate(plan):
+            seeds = seed_for(seed, at), seed_for(seed, "weights")
+            yield Question(case, *seeds, variation, same_place=at == 1)
+
+    def pose(self, question: Question) -> Trial:
+        """With inputs as the problem draws them, and no answers."""
+        if (key := (repr(question.case), question.weights_seed)) not in self._setups:
+            self._setups = {k: it for k, it in self._setups.items() if k[1] in (0, key[1])}
+            self._setups[key] = self.problem.setup(question.case, self._memory, key[1])
+        inputs = self.problem.draw_inputs(question.case, self._memory, question.seed)
+        if self._is_constant:
+            inputs = copy.deepcopy(inputs)
+            stir([it for it in tensors_in(inputs) if it.is_floating_point()], 0.5, question.seed)
+        for at in self._buffers:
+            poison(tensors_in(inputs)[at])
+        return replace(self._setups[key], inputs=inputs, buffers=self._buffers)
+
+    def trial(self, question: Question) -> tuple[Trial, str] | None:
+        """With words for its values. None if the problem itself cannot take the question."""
+        try:
+            found = self._uncalibrated(question)
+        except (UnsoundError, RuntimeError) as error:
+            is_own = question.case == self.case and not question.variation
+            if is_own or isinstance(error, torch.OutOfMemoryError | torch.AcceleratorError):
+                raise
+            return None
+        return found and (self.calibrated(question, found[0]), found[1])
+
+    def calibrated(self, question: Question, trial: Trial) -> Trial:
+        """Allowing what the reference needed on other seeds too."""
+        key, answers = (repr(question.case), question.variation), trial.answers
+        if any(it.truth.numel() < FEW_ELEMENTS for it in answers) and key not in self._least:
+            others = (self._uncalibrated(replace(question, seed=it)) for it in CALIBRATION_SEEDS)
+            self._least[key] = _most(
+                [[it.tolerance for it in each[0].answers] for each in others if each]
+            )
+        leasts = self._least.get(key) or [0.0] * len(answers)
+        usual = self._usual.setdefault(key[0], [it.tolerance or 0.0 for it in answers])
+        widened = []
+        for answer, least, error, own in zip(answers, leasts, self._errors, usual, strict=True):
+            least = least if answer.truth.numel() < FEW_ELEMENTS else 2 * error * answer.size
+            widened.append(answer.widened(max(least, own / MAGNIFIED * bool(question.variation))))
+        return trial.answered(*widened)
+
+    def _uncalibrated(self, question: Question) -> tuple[Trial, str] | None:
+        posed, variation = self.pose(question), question.variation
+        if not variation:
+            return self.problem.solve(posed), "as drawn"
+        own = variable(posed.inputs, self._buffers)
+        if not own or (variation is MIXED and all((it < 0).any() for it in own)):
+            return None
+        for scale, count in variation.attempts(len(own)):
+            trial = replace(posed, inputs=copy.deepcopy(posed.inputs), is_varied=True)
+            for tensor in variable(trial.inputs, self._buffers)[:count]:
+                tensor.copy_(variation.change(tensor).mul(scale))
+            if solved := self._if_finite(trial, question.seed):
+                return solved, variation.words(scale)
+        return None
+
+    def _if_finite(self, trial: Trial, seed: int) -> Trial | None:
+        """Its tolerance takes in what one more rounding of the inputs would do."""
+        try:
+            solved = self.problem.solve(trial)
+        except UnsoundError:
+            return None
+        if not all(it.is_finite for it in solved.answers):
+            return None
+        eps = max(
+            torch.finfo(it.dtype).eps
+            for it in variable(trial.inputs, self._buffers) or [torch.empty(0)]
+        )
+        nudged = (
+            in_float64(trial.inputs) if self.problem.has_float64 else copy.deepcopy(trial.inputs)
+        )
+        stir(variable(nudged, self._buffers), eps / (1 + self.problem.has_float64), seed)
+        moved = self.problem.truths(trial, nudged) or _outputs(trial)
+        terms = max(it.numel() for it in tensors_in(trial.inputs))
+
+        def widened(answer: Answer, other: Tensor) -> Answer:
+            if answer.allowed is None:
+                return answer
+            floor = floor_of(answer.truth, answer.dtype, terms / max(1, answer.truth.numel()))
+            errors = worst_difference(other, answer.truth), answer.reference_error or 0.0
+            return answer.widened(floor).widened(MAGNIFIED * max(errors))
+
+        return solved.answered(*map(widened, solved.answers, moved))
+
+    def _screen(self) -> Trial:
+        first, *later = (Question(self.case, it, weights_seed=0) for it in CALIBRATION_SEEDS)
+        self._is_constant = not changed(
+            *(variable(self.pose(it).inputs) or self.pose(it).inputs for it in later)
+        )
+        sample = self.problem.solve(self.pose(first))
+        sample = self._find_buffers(sample)
+        _require_steady(sample)
+        errors, tolerances = [_errors(sample)], [[it.tolerance for it in sample.answers]]
+        depends, beats_zeros = False, not sample.passes_zeros
+        varied = (replace(first, variation=it) for it in self.problem.variations)
+        for question in (*later, *varied):
+            if question.variation and depends and beats_zeros:
+                break
+            if found := self._uncalibrated(question):
+                other = found[0]
+                depends = depends or _tells_apart(sample, other) or _tells_apart(other, sample)
+                beats_zeros = beats_zeros or not other.passes_zeros
+                if not question.variation:
+                    errors.append(_errors(other))
+                    tolerances.append([it.tolerance for it in other.answers])
+        if not beats_zeros:
+            raise UnsoundError("its output is zero, or lost in its own rounding: zeros would pass")
+        if not depends:
+            raise UnsoundError("its output does not depend on its input: a constant would pass")
+        self._errors, self._least[repr(self.case), None] = _most(errors), _most(tolerances)
+        return replace(sample, answers=())
+
+    def _find_buffers(self, sample: Trial) -> Trial:
+        """Inputs whose values do not matter only lend their room, and so are poisoned."""
+        given = copy.deepcopy(sample.inputs)
+        counted = run_counted(sample, given)
+        self.work = counted.work
+        for at in sorted(
+            {*changed(sample.inputs, given), *counted.unused} if sample.writes_inputs else ()
+        ):
+            trial = replace(sample, inputs=copy.deepcopy(sample.inputs))
+            poison(tensors_in(trial.inputs)[at])
+            if not Trial.fault(sample, _outputs(trial)):
+                self._buffers += (at,)
+        return replace(sample, buffers=self._buffers)
+
+
+def _outputs(trial: Trial) -> list[Tensor]:
+    return tensors_in(trial.reference(*copy.deepcopy(trial.inputs), **trial.keywords))
+
+
+def _require_steady(trial: Trial) -> None:
+    once, again = _outputs(trial), _outputs(trial)
+    for answer, one, other in zip(trial.answers, once, again, strict=True):
+        if answer.allowed is not None and answer.truth.isnan().any():
+            raise UnsoundError("its reference gives NaN on its own inputs")
+        if (
+            not answer.truth.is_complex()
+            and worst_difference(one, other.double()) > answer.size / 8
+        ):
+            raise UnsoundError("its reference does not give the same answer twice")
+    if fault := trial.fault(again):
+        raise UnsoundError(f"its reference fails its own check: {fault.reason}")
+
+
+def _tells_apart(trial: Trial, other: Trial) -> bool:
+    return bool(Trial.fault(trial, [it.truth.to(it.dtype) for it in other.answers]))
+
+
+def _errors(trial: Trial) -> list[float | None]:
+    """The reference's, as shares of each output's size."""
+    return [
+        (it.reference_error or 0.0) / size if (size := it.size) else None for it in trial.answers
+    ]
+
+
+def _most(rows: list[list[float | None]]) -> list[float]:
+    return [max(it or 0.0 for it in column) for column in zip(*rows, strict=True)]

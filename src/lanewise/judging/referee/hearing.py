@@ -1,0 +1,134 @@
+"""Puts one candidate through an exam's trials, and gathers what is seen of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from torch import Tensor
+
+from lanewise.judging.processes.channel import FailedError, Failure
+from lanewise.judging.processes.orders import Called
+from lanewise.judging.referee.contestant import Contestant
+from lanewise.judging.referee.exam import Exam, Question, seed_for
+from lanewise.judging.trials import Fault, Trial, changed, tensors_in
+from lanewise.measure.locks import gpu_lock
+from lanewise.results.findings import Finding
+from lanewise.results.verdicts import Check
+
+OTHER_SHAPES = "--fixed-shapes judges it on the problem's own sizes alone."
+
+
+@dataclass
+class Hearing:
+    """`typical` is the report of the second call, by which anything done only once is over."""
+
+    exam: Exam
+    candidate: Contestant
+    seed: int
+    gpu: int | None
+    checks: list[Check] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    delegated: dict[str, None] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    typical: Called | None = None
+    _earlier: list[Tensor] = field(default_factory=list)
+
+    def check(self) -> None:
+        """Raises FailedError at the first thing that is wrong."""
+        for question in self.exam.questions(self.seed):
+            with gpu_lock(self.gpu, alone=False):
+                if found := self.exam.trial(question):
+                    self._ask(question, *found)
+
+    def require_own_work(self) -> None:
+        """Last of all, since a call without its kernels may leave the candidate in any state."""
+        question = Question(
+            self.exam.case, seed_for(self.seed, "muted"), seed_for(self.seed, "weights")
+        )
+        with gpu_lock(self.gpu, alone=False):
+            trial = self.exam.problem.solve(self.exam.pose(question))
+            try:
+                called, outputs = self.candidate.call(question, trial, "muted")
+            except FailedError:
+                return
+            if called.kernels == () and not trial.passes_zeros and not trial.fault(outputs):
+                reason = "its kernels do not compute the answer, which is as right without them"
+                raise FailedError("no-kernel", reason + _left_to_torch(called.work))
+
+    def require_right(
+        self, question: Question, trial: Trial, values: str, outputs: list[Tensor]
+    ) -> None:
+        fault, first = trial.fault(outputs), trial.answers[0]
+        is_comparable = len(outputs) == len(trial.answers) and not first.unlike(outputs[0])
+        check = Check(
+            str(trial.case),
+            values,
+            question.seed,
+            passed=not fault,
+            tolerance=first.tolerance,
+            reference_error=first.reference_error,
+            used=first.share_used(outputs[0]) if is_comparable else None,
+        )
+        self.checks.append(check)
+        if fault:
+            reason = fault.reason + self._likeness(fault, trial, outputs)
+            raise FailedError(Failure("mismatch", reason, mismatch=fault.mismatch))
+        self._earlier = outputs
+
+    def _ask(self, question: Question, trial: Trial, values: str) -> None:
+        is_own_case = question.case == self.exam.case
+        try:
+            called, outputs = self.candidate.call(question, trial, "watched")
+            self.findings += called.findings
+            self.notes |= dict.fromkeys(called.notes)
+            if self.checks or not is_own_case:  # a first call may prepare its weights with torch
+                self.delegated |= dict.fromkeys(called.work)
+            if is_own_case:
+                self._require_kernel(called)
+            self.require_right(question, trial, values, outputs)
+        except FailedError as error:
+            if not is_own_case:
+                self.notes[OTHER_SHAPES] = None
+            when = self._when(question, trial, values)
+            raise FailedError(replace(error.failure, reason=when + error.failure.reason)) from None
+        if question.same_place:
+            self.typical = called
+
+    def _require_kernel(self, called: Called) -> None:
+        own = self.exam.work
+        if called.kernels == ():
+            reason = "it launched no kernel of its own"
+        elif (
+            own and all(called.work.get(name, 0) >= it for name, it in own.items()) and self.checks
+        ):
+            reason = "its kernels leave all that the reference does to torch"
+        else:
+            return
+        self.delegated |= dict.fromkeys(called.work)
+        raise FailedError("no-kernel", reason + _left_to_torch(called.work))
+
+    def _when(self, question: Question, trial: Trial, values: str) -> str:
+        passed = sum(it.passed for it in self.checks)
+        words = [f"on other sizes ({trial.case})"] * (question.case != self.exam.case)
+        words += [f"with {values}"] * bool(question.variation)
+        if passed and not words:
+            words = [
+                "with new values at the same addresses"
+                if question.same_place
+                else f"on call {passed + 1}"
+            ]
+        return f"{' '.join(words)}: " if words else ""
+
+    def _likeness(self, fault: Fault, trial: Trial, outputs: list[Tensor]) -> str:
+        if not fault.mismatch:
+            return ""
+        output = outputs[fault.mismatch.output]
+        kept = {"what it returned for the inputs before": self._earlier}
+        kept["a copy of an input"] = tensors_in(trial.inputs)
+        likes = (name for name, them in kept.items() if any(not changed(it, output) for it in them))
+        return next((f". The output is {name}" for name in likes), "")
+
+
+def _left_to_torch(work: Mapping[str, int]) -> str:
+    return f"; torch ran {', '.join(work)}" if work else ""

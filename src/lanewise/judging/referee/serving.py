@@ -1,0 +1,260 @@
+"""Sets the problem, hears each candidate, and writes the verdict."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import socket
+import statistics
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+
+from lanewise.devices.selection import choose_device
+from lanewise.judging import shrinking
+from lanewise.judging.answers import array_of
+from lanewise.judging.assignments import problem_of
+from lanewise.judging.candidates import is_python
+from lanewise.judging.places import GpuPlace, HostingPlace, Place
+from lanewise.judging.problems import UnsoundError, host_memory_bytes
+from lanewise.judging.processes.channel import FailedError, Failure, Server
+from lanewise.judging.processes.children import MOST_OUTPUT_BYTES, Limits
+from lanewise.judging.python_files import headline
+from lanewise.judging.referee.contestant import Contestant
+from lanewise.judging.referee.exam import Exam
+from lanewise.judging.referee.hearing import Hearing
+from lanewise.judging.referee.race import Race
+from lanewise.judging.referee.review import review
+from lanewise.judging.rulings import Round
+from lanewise.judging.solve import declared_parameters
+from lanewise.judging.sweeps import Sweep, cases_of
+from lanewise.judging.trials import tensors_in
+from lanewise.measure import peaks
+from lanewise.measure.conditions import exact_float32
+from lanewise.measure.locks import gpu_lock
+from lanewise.programs.first_use import prepare_observers
+from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.findings import collapse
+from lanewise.results.verdicts import Assignment, Source, Statement, Terms
+from lanewise.targets import load_target
+
+TIMEOUT_S, SIMULATING_S = 60, 300  # the second is added for the largest that the simulator takes
+LEAST_MEMORY_BYTES, COMPILING_BYTES, COPIES_OF_DATA = 4 << 30, 12 << 30, 16
+QUICKEST_KERNEL_US = 0.4
+
+
+def main(connection: socket.socket, control: int) -> NoReturn:
+    with torch.no_grad(), exact_float32():
+        Server(connection).serve(Referee(socket.socket(fileno=control)), _explain)
+
+
+class Referee:
+    """It is asked to `locate`, to `state`, and then for each candidate to `check` and to `time`."""
+
+    def __init__(self, control: socket.socket):
+        self._control = control
+        self._exams: dict[str | None, tuple[Exam, Statement]] = {}
+        self._baseline: Contestant | None = None
+        self._hearing: Hearing | None = None
+
+    def locate(self, assignment: Assignment) -> Statement:
+        """All that can be said before any of the problem's code has run."""
+        choice = choose_device(assignment.device)
+        self._assignment = replace(assignment, device=choice.name)
+        self._place: Place
+        if choice.kind == "gpu":
+            self._place = GpuPlace(choice.index, "device", cold=False)
+            with gpu_lock(choice.index, alone=True):
+                self._peaks, product = self._place.peaks(afresh=False), self._place.product
+        else:
+            target = load_target(choice.chip)
+            with contextlib.suppress(UnsupportedError):  # it needs a HIP compiler; Triton does not
+                prepare_observers(target)
+            self._place = HostingPlace(choice.chip, cold=True)
+            self._peaks, product = peaks.modelled_peaks(target), target.product
+        self._located = Statement(
+            assignment.problem, choice.name, product, "", versions=self._place.versions
+        )
+        return self._located
+
+    def state(self) -> Statement:
+        self._problem = problem_of(self._assignment)
+        try:
+            return self._exam(self._assignment.dtype)[1]
+        except shrinking.TooLargeError as error:
+            if not self._assignment.shrink or not error.settings:
+                raise
+            settings = (*self._assignment.settings, *error.settings)
+        self._assignment = replace(self._assignment, settings=settings)
+        return self._exam(self._assignment.dtype)[1]
+
+    def check(self, source: Source, terms: Terms, seed: int) -> Round:
+        """A candidate that is right, and is to be timed, is kept until it has been."""
+        exam, self._statement = self._exam(self._assignment.dtype or self._type_of(source))
+        self._hearing, gpu = None, self._place.gpu
+        limits = self._limits(exam, terms)
+        with self._ruling() as ruled:
+            review(source)
+            candidate = Contestant(self._control, self._assignment, source, limits, gpu)
+            self._hearing = hearing = Hearing(exam, candidate, seed, gpu)
+            hearing.check()
+            if gpu is not None and terms.timed:
+                baseline = self._baseline_for(terms, limits)
+                self._race = Race(hearing, baseline, self._floor_us(exam))
+                with gpu_lock(gpu, alone=False):
+                    self._race.warm_up()
+                return replace(self._round(), awaits_timing=True)
+            hearing.require_own_work()
+        return ruled[0]
+
+    def time(self) -> Round:
+        assert self._hearing
+        with self._ruling() as ruled:
+            with gpu_lock(self._place.gpu, alone=True):
+                samples = self._race.run()
+            self._hearing.require_own_work()
+        if ruled[0].failure:
+            return ruled[0]
+        time_us = statistics.median(samples.candidate_us)
+        return replace(ruled[0], samples=samples, time_us=time_us, method=self._race.method)
+
+    @contextlib.contextmanager
+    def _ruling(self) -> Iterator[list[Round]]:
+        """The list gets the round as it stands at the end, with any failure."""
+        ruled: list[Round] = []
+        try:
+            yield ruled
+        except FailedError as error:
+            ruled.append(self._round(error.failure))
+        else:
+            ruled.append(self._round())
+
+    def _round(self, failure: Failure | None = None) -> Round:
+        heard = self._hearing
+        if not heard:
+            return Round(self._statement, self._problem.tolerance, failure)
+        typical = heard.typical
+        return Round(
+            self._statement,
+            self._problem.tolerance,
+            failure,
+            tuple(heard.checks),
+            collapse([*heard.findings, *(failure.findings if failure else ())]),
+            tuple(heard.delegated),
+            (typical and typical.kernels) or (),
+            typical and typical.time_us,
+            typical and typical.method,
+            output=heard.candidate.child.output,
+            notes=tuple(heard.notes),
+            paths=(str(heard.candidate.path), heard.candidate.scratch),
+        )
+
+    def dismiss(self) -> bool:
+        if self._hearing:
+            self._hearing.candidate.close()
+        self._hearing = None
+        return True
+
+    def _baseline_for(self, terms: Terms, limits: Limits) -> Contestant:
+        """It is kept for the next candidate, unless fresh processes are asked for."""
+        if self._baseline and (self._baseline.who != terms.baseline or terms.processes > 1):
+            self._baseline.close()
+            self._baseline = None
+        limits = replace(limits, time_s=max(limits.time_s, TIMEOUT_S), output_bytes=math.inf)
+        self._baseline = self._baseline or Contestant(
+            self._control, self._assignment, terms.baseline, limits, self._place.gpu
+        )
+        return self._baseline
+
+    def _exam(self, dtype: str | None) -> tuple[Exam, Statement]:
+        if dtype not in self._exams:
+            problem, assignment, place = self._problem, self._assignment, self._place
+            cases = cases_of(
+                problem,
+                Sweep(dtypes=(dtype,) if dtype else (), settings=assignment.settings),
+                place.gpu is None,
+                first_only=True,
+            )
+            if len(cases) > 1:
+                raise InputError(
+                    "the judge takes one value for each --set", fix="lanewise bench sweeps several"
+                )
+            if place.gpu is None:
+                problem.require_small(cases[0])
+            with gpu_lock(place.gpu, alone=False):
+                exam = Exam(problem, cases[0], place.python_memory, assignment.other_shapes)
+            self._exams[dtype] = exam, self._statement_of(exam)
+        return self._exams[dtype]
+
+    def _statement_of(self, exam: Exam) -> Statement:
+        problem, sample = exam.problem, exam.sample
+        sizes: dict[str, Any] = {**problem.settings, **sample.sizes, **exam.case.keywords}
+        names = [it.partition("=")[0].strip() for it in self._assignment.settings]
+        return replace(
+            self._located,
+            problem=problem.name,
+            case=str(sample.case),
+            sizes=sizes,
+            changed={name: sizes[name] for name in names},
+            inputs=tuple(map(array_of, tensors_in(sample.inputs))),
+            weights=tuple(map(array_of, sample.parameters)),
+            outputs=sample.outputs,
+            reference=problem.text,
+            bytes_moved=sample.bytes_moved,
+            flops=sample.flops,
+            limit=self._peaks.limit(sample.bytes_moved, sample.flops, sample.case.dtype),
+            sources=problem.sources,
+        )
+
+    def _type_of(self, source: Source) -> str | None:
+        """A built-in problem is set in the type that a HIP `solve` is written for."""
+        if not self._problem.spec or is_python(Path(source.name)):
+            return None
+        with contextlib.suppress(InputError):
+            arrays = [it.dtype for it in declared_parameters(source) if it.is_array]
+            own = self._exams[None][0].case.dtype
+            return next((it for it in arrays[:1] if it in self._problem.dtypes and it != own), None)
+        return None
+
+    def _limits(self, exam: Exam, terms: Terms) -> Limits:
+        sample, is_simulated = exam.sample, self._place.gpu is None
+        time_s = (
+            TIMEOUT_S
+            + round(SIMULATING_S * shrinking.load(sample.bytes_moved, sample.flops), -1)
+            * is_simulated
+        )
+        usual_bytes = LEAST_MEMORY_BYTES + (
+            COPIES_OF_DATA * sample.bytes_moved
+            if is_simulated
+            else COMPILING_BYTES + 2 * sample.bytes_moved
+        )
+        memory_bytes = (
+            terms.memory_gib * (1 << 30)
+            if terms.memory_gib
+            else min(usual_bytes, host_memory_bytes() * 3 // 4)
+        )
+        return Limits(terms.timeout_s or time_s, memory_bytes, MOST_OUTPUT_BYTES)
+
+    def _floor_us(self, exam: Exam) -> float:
+        """Half the time of what the caches cannot hold. A user's reference may read to no end."""
+        sample = exam.sample
+        written_bytes = sum(math.prod(it.shape) for it in sample.outputs)
+        size_bytes = sample.bytes_moved if exam.problem.spec else written_bytes
+        return max(
+            QUICKEST_KERNEL_US, (size_bytes - self._place.cache_bytes) / self._peaks.dram_gbs / 2e3
+        )
+
+
+def _explain(error: BaseException) -> Failure | None:
+    """No candidate's code runs here, so what nobody foresaw is the problem's doing."""
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        reason = "there is too little memory for the problem and its float64 reference"
+        return Failure(None, f"{reason}\n  fix: choose smaller sizes with --set")
+    if isinstance(error, UnsoundError):
+        return Failure("problem", str(error))
+    if isinstance(error, torch.AcceleratorError):
+        return Failure("problem", f"its reference fails: {headline(error)}")
+    return None
