@@ -122,18 +122,19 @@ def _end_ns(problem: Problem, splits: int) -> float:
 
 def _skinny(problem: Problem, chip: Chip) -> Iterator[Estimates]:
     """What counts is to have enough bytes in flight. Where that is equal, the first span wins."""
+    full_blocks = 1.9 * chip.multiprocessors
     if (problem.a if problem.m > problem.n else problem.b).runs_along_k:
         best_span = problem.k / (4 * pack_size(problem.dtype))  # four loads along each line
         spans = sorted((32, 64, 128, 256), key=lambda span: abs(math.log(span / best_span)))
+    elif Skinny.loads_packs(problem):
+        spans, full_blocks = [16, 32, 64, 128], 0.9 * chip.multiprocessors
     else:
-        spans = [32, 64, 16] if Skinny.loads_packs(problem) else [8, 16, 32]
+        spans = [8, 16, 32]
     rows = 1 << (min(problem.m, problem.n) - 1).bit_length()
     read_ns = problem.input_bytes / DRAM_BYTES_PER_NS
-    # So many blocks draw 63% of the bandwidth, and each as many again 63% of the rest.
-    blocks = chip.multiprocessors * (0.4 if Skinny.loads_packs(problem) else 1.0)
     for rank, span in enumerate(spans):
-        fill = Skinny(rows, span).setup(problem, chip).tiles(problem) / blocks
+        fill = Skinny(rows, span).setup(problem, chip).tiles(problem) / full_blocks
         yield [
-            (read_ns / -math.expm1(-fill * n) + _end_ns(problem, n) + rank, Skinny(rows, span, n))
+            (read_ns / min(1, fill * n) + _end_ns(problem, n) + rank, Skinny(rows, span, n))
             for n in _splits(problem)
         ]
