@@ -14,6 +14,7 @@ from lanewise.cli.doctor import doctor
 from lanewise.cli.examples import examples
 from lanewise.cli.judge import judge
 from lanewise.cli.model import model
+from lanewise.cli.mcp import mcp
 from lanewise.cli.optimize import optimize
 from lanewise.cli.problems import problems
 from lanewise.cli.run import run
@@ -28,6 +29,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.command()(bench)
 app.command()(judge)
 app.command()(optimize)
+app.command()(mcp)
 app.command()(model)
 app.command()(tune)
 app.add_typer(runs, name="runs")

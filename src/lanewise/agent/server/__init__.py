@@ -1,0 +1,1 @@
+"""`lanewise mcp`: the judge and the ledger as tools for any coding agent."""

@@ -1,0 +1,46 @@
+"""`lanewise mcp`: serves the judge and the ledger to a coding agent, on the standard streams."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Annotated
+
+import typer
+
+from lanewise.cli.documents import tell
+from lanewise.cli.options import Device
+from lanewise.results.errors import UnsupportedError
+
+
+def mcp(
+    device: Device = None,
+    budget: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most candidates in a campaign.")
+    ] = None,
+) -> None:
+    """Give a coding agent the judge, as MCP tools.
+
+    The agent starts this command, and speaks to it on standard input and output. Code that the
+    agent submits is run with your permissions: the judge is no sandbox.
+
+    \b
+    Examples:
+      lanewise mcp
+      lanewise mcp --device sim:gfx942 --budget 20
+    """
+    from lanewise.agent.server.desk import Desk
+    from lanewise.agent.workers.gpus import workers_for
+    from lanewise.results.campaigns import Budget
+
+    try:
+        from lanewise.agent.server.tools import make_server
+    except ImportError as error:
+        fix = "pip install 'lanewise[agent]'"
+        raise UnsupportedError(f"the mcp package cannot be imported: {error}", fix=fix) from error
+    workers = workers_for(device)
+    tell(f"serving MCP on {workers.device}; what the agent submits is run with your permissions")
+    if sys.stdin.isatty():
+        tell("this command is for an agent to start: add it to the agent's MCP servers")
+    with contextlib.closing(Desk(workers, Budget(budget))) as desk:
+        make_server(desk).run("stdio")
