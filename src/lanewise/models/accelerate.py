@@ -15,6 +15,7 @@ from lanewise.devices.selection import VARIABLE, DeviceChoice, choose_device
 from lanewise.models.catalog import change_named, specialised
 from lanewise.models.copies import is_sealed
 from lanewise.models.drop_in import Router, drop_in, original_of
+from lanewise.models.failures import require_weights
 from lanewise.models.general.capture import CALLS_TO_CAPTURE
 from lanewise.models.plans import Plan, read_plan, write_plan
 from lanewise.models.sessions import chip_name, empty_plan, open_session
@@ -73,6 +74,7 @@ def accelerate(
     if not isinstance(model, nn.Module):
         raise InputError(f"the model is a {type(model).__name__}, not a torch.nn.Module")
     model = original_of(model)
+    require_weights(model)
     if is_sealed(model):
         model = _Scripted(model).train(model.training)  # type: ignore[assignment]
     if plan is None and not tensors_in(as_arguments(example_inputs)):
@@ -111,7 +113,7 @@ class _Scripted(nn.Module):
 def _device_of(workload: Workload, spelling: str | None) -> tuple[DeviceChoice, bool]:
     """Where the model is; and whether that is where the user wants it run."""
     place = workload.device
-    if place.type not in ("cuda", "cpu", "meta"):
+    if place.type not in ("cuda", "cpu"):
         raise InputError(f"the model is on {place}, and not on a GPU or the CPU")
     own = choose_device(f"gpu:{place.index}" if place.type == "cuda" else "sim")
     wanted = spelling or (os.environ.get(VARIABLE) if place.type != "cuda" else None)

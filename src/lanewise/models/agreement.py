@@ -77,7 +77,8 @@ def _agree(what: str, name: str, got: Any, original: Any, exact: Any) -> Agreeme
     least = torch.finfo(got.dtype).eps
     least *= LEAST_PLACES if got.element_size() < 4 else LEAST_PLACES_OF_WIDE_TYPES
     base = None if exact is None else _error(original, exact, original)
-    if base is None or base.typical > MOST_ORIGINAL_ERROR:
+    is_chaotic = base is not None and base.typical > MOST_ORIGINAL_ERROR
+    if base is None or is_chaotic:
         base, exact, least = None, original, least * PLACES_WITH_NO_EXACT_RUN
     error = _error(got, exact, original)
     if math.isinf(error.typical):
@@ -91,6 +92,8 @@ def _agree(what: str, name: str, got: Any, original: Any, exact: Any) -> Agreeme
         told = f"{name} is off by {error.typical:.2g}, and {allowed.typical:.2g} is allowed"
     elif error.worst > allowed.worst:
         told = f"an element of {name} is off by {error.worst:.2g}, not {allowed.worst:.2g} or less"
+    if told and is_chaotic:
+        told += "; the original is itself too far from a run of higher precision to go by"
     return Agreement(what, error.typical, base.typical if base else None, told)
 
 

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from lanewise.models.tensors import is_plain_container
+
 M = TypeVar("M", bound=nn.Module)
 
 
@@ -31,7 +33,7 @@ def sharing_copy(model: M, swap: Callable[[Tensor], Tensor] = lambda it: it) -> 
             twin = made[id(value)] = object.__new__(type(value))
             vars(twin).update({name: copied(it) for name, it in vars(value).items()})
             return twin
-        if isinstance(value, dict) and type(value).__module__ in ("builtins", "collections"):
+        if isinstance(value, dict) and is_plain_container(value):
             mapping = made[id(value)] = value.copy()
             for key, it in value.items():
                 mapping[key] = copied(it)

@@ -7,10 +7,18 @@ import traceback
 from collections.abc import Iterator
 
 import torch
+from torch import nn
 
 from lanewise.judging.python_files import headline
 from lanewise.models.recording import users_line
 from lanewise.results.errors import InputError, LanewiseError, OutOfMemoryError, UnsupportedError
+
+
+def require_weights(model: nn.Module) -> None:
+    if any(map(nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
+        raise InputError("the model has lazy layers with no weights yet", fix="call it once first")
+    if any(it.is_meta for it in model.parameters()):
+        raise InputError("the model's weights are on the meta device", fix="load them first")
 
 
 @contextlib.contextmanager

@@ -72,7 +72,8 @@ def count_launches(workload: Workload, model: nn.Module) -> int | None:
 def kernel_name(symbol: str) -> str:
     """Without its result, namespaces, template arguments and parameters."""
     name = symbol.removeprefix("void ").replace("(anonymous namespace)::", "")
-    return re.split(r"[<(]", name)[0].strip().rpartition("::")[2] or symbol
+    name = re.sub(r"^cutlass::\w+<", "", name)  # its kernels differ only in their arguments
+    return re.split(r"[<(>]", name)[0].strip().rpartition("::")[2] or symbol
 
 
 def _by_case(steps: Sequence[Step]) -> dict[str, list[Step]]:
@@ -89,7 +90,7 @@ def _operator(calls: Sequence[Step], peaks: Peaks) -> Operator:
     dtype = type_name(operands[0].dtype) if operands else ""
     return Operator(
         step.name,
-        _spelled(operands),
+        " ".join([_spelled(operands), *_options(step)]),
         count,
         moved or None,
         flops or None,
@@ -111,10 +112,20 @@ def _spelled(operands: Sequence[Operand]) -> str:
     return " ".join(it.replace(" ", "") for it in words) + " ..." * (len(operands) > MOST_OPERANDS)
 
 
+def _options(step: Step) -> list[str]:
+    """Those that most often tell two calls on the same shapes apart."""
+    numbers = [step.arguments.get(it) for it in ("other", "exponent")]
+    words = [f"{it:.3g}" for it in numbers if isinstance(it, int | float)]
+    if isinstance(stride := step.arguments.get("stride"), list) and max(stride, default=1) > 1:
+        words.append(f"stride {max(stride)}")
+    return words + ["causal"] * bool(step.arguments.get("is_causal"))
+
+
 def _measured(operator: Operator, activities: Sequence[Activity]) -> Operator:
     if not activities:  # the tracer gave nothing
         return operator
-    kernels = tuple(dict.fromkeys(kernel_name(it.name) for it in activities))
+    longest_first = sorted(activities, key=lambda it: it.start_ns - it.end_ns)
+    kernels = tuple(dict.fromkeys(kernel_name(it.name) for it in longest_first))
     time_us = busy_us(sorted(activities))
     return replace(operator, time_us=time_us, kernels=kernels, launches=len(activities))
 

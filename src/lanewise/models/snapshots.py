@@ -9,11 +9,11 @@ from typing import Any
 from torch import Tensor, nn
 
 from lanewise.models.interception import has_memory
-from lanewise.models.tensors import attributes_of, held_tensors
+from lanewise.models.tensors import attributes_of, held_tensors, is_plain_container
 
 DEPTH = 2  # a module's own objects, such as its config, and theirs
 MOST_ITEMS = 1 << 12  # a vocabulary is not worth comparing at every call
-_TORCHS_OWN = frozenset(vars(nn.Module()))
+_NOT_STATE = frozenset([*vars(nn.Module()), "forward"])  # a change's `forward` counts its calls
 _version = operator.attrgetter("_version")
 
 
@@ -77,13 +77,12 @@ def _containers(model: nn.Module) -> Iterator[tuple[str, Any]]:
             if isinstance(attributes.get(name), dict) and attributes[name]:
                 yield path, attributes[name]
         yield from ((path, it) for it in (module._forward_hooks, module._forward_pre_hooks))
-        for name in attributes.keys() - _TORCHS_OWN:
+        for name in attributes.keys() - _NOT_STATE:
             yield from containers_in(attributes[name], f"{path}.{name}".removeprefix("."))
 
 
 def containers_in(value: Any, name: str, depth: int = DEPTH) -> Iterator[tuple[str, Any]]:
-    container = value if isinstance(value, dict) or type(value) in (list, set) else None
-    container = attributes_of(value) if container is None else container
+    container = value if is_plain_container(value) else attributes_of(value)
     if not depth or container is None or len(container) > MOST_ITEMS:
         return
     yield name, container

@@ -16,7 +16,6 @@ from lanewise.models.general.capture import hooks_in
 from lanewise.models.recording import Recording, as_if_capturing, recording, recording_of
 from lanewise.models.snapshots import Snapshot
 from lanewise.models.workloads import Workload
-from lanewise.results.errors import InputError
 
 IN_TRAINING = (
     "The model is in training mode. A copy in evaluation mode was used, and a plan's changes "
@@ -45,10 +44,6 @@ class Study:
 @contextlib.contextmanager
 def studying(given: Workload) -> Iterator[Study]:
     """Inside, gradients are off. After it, the model and the random generators are as they were."""
-    if any(map(nn.parameter.is_lazy, [*given.model.parameters(), *given.model.buffers()])):
-        raise InputError("the model has lazy layers with no weights yet", fix="call it once first")
-    if any(it.is_meta for it in given.model.parameters()):
-        raise InputError("the model's weights are on the meta device", fix="load them first")
     untouched = Snapshot(given.model)
     gpus = [] if given.is_simulated else [given.device]
     on_its_gpu = torch.cuda.device(gpus[0]) if gpus else contextlib.nullcontext()

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import enum
 import types
-from collections import Counter
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -90,6 +90,11 @@ def describe(tensor: Tensor) -> str:
     if tensor.is_nested:
         return f"nested {type_name(tensor.dtype)}"
     return f"{type_name(tensor.dtype)}{list(tensor.shape)}"
+
+
+def is_plain_container(value: Any) -> bool:
+    """A subclass may make its items as they are asked for."""
+    return type(value) in (list, set, dict, OrderedDict, defaultdict, Counter)
 
 
 def attributes_of(value: Any) -> dict[str, Any] | None:

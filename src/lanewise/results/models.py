@@ -100,13 +100,17 @@ class Profile:
         return sum(it.limit.time_us for it in self.operators if it.limit)
 
     def share(self, operator: Operator) -> float:
-        return operator.weight_us / (self.wall_us or self.limit_us or 1.0)
+        """Of the kernels' time, or of their bounds."""
+        return operator.weight_us / (self.busy_us or self.limit_us or 1.0)
 
-    def most_gain(self, saved_us: float | None) -> float | None:
-        """The whole run's speed-up, if it were shorter by so much."""
-        if saved_us is None or self.wall_us is None or saved_us >= self.wall_us:
-            return None
-        return self.wall_us / (self.wall_us - saved_us)
+    def most_gain(self, operator: Operator) -> float | None:
+        """The speed-up of a run with no gaps, if that operator took only its bound."""
+        saved_us, busy_us = operator.excess_us, self.busy_us or 0.0
+        return None if saved_us is None or saved_us >= busy_us else busy_us / (busy_us - saved_us)
+
+    @property
+    def most_gain_from_gaps(self) -> float | None:
+        return max(1.0, self.wall_us / self.busy_us) if self.wall_us and self.busy_us else None
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class HotSpot:
-    """An operator with no replacement: its `problem`'s file, a kernel to `start` from, a command."""
+    """An operator with no replacement: a `problem` file, a kernel to `start` from, a command."""
 
     operator: Operator
     problem: str | None

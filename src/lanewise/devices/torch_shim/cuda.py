@@ -41,6 +41,7 @@ def install(target: Target, clock: Clock) -> None:
         **_memory(target),
         **_randomness(),
         **{f"{name}Tensor": _tensor_type(name) for name in _TENSOR_TYPES.split()},
+        "get_sync_debug_mode": _answer(0),
         "ExternalStream": streams.Stream,
         "cudart": _answer(types.SimpleNamespace(**dict.fromkeys(_PROFILER_CALLS, _answer(0)))),
         "_sleep": lambda cycles: clock.advance(cycles / target.clock_mhz),

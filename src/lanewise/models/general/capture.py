@@ -23,7 +23,7 @@ from lanewise.models.general.rewriting import settle
 from lanewise.models.recording import Hazard, as_if_capturing, recording
 from lanewise.models.signatures import Naming, signature_of
 from lanewise.models.snapshots import Snapshot, containers_in
-from lanewise.models.tensors import PLAIN, leaves, map_tensors, tensors_in
+from lanewise.models.tensors import PLAIN, is_plain_container, leaves, map_tensors, tensors_in
 from lanewise.models.workloads import Workload
 from lanewise.results.models import Operator
 
@@ -160,11 +160,11 @@ class Captured:
                 own_args, own_kwargs = map_tensors(Tensor.clone, (args, kwargs))
                 inputs = tensors_in(self._naming(own_args, own_kwargs))
                 settle()
-                with _capturing(self._memory.pool) as graph:
+                with _capturing(self._memory) as graph:
                     outputs = self.__wrapped__(*own_args, **own_kwargs)
                     settle()
         except Exception as error:  # out of memory too: the module still runs as it did
-            self._refuse(signature, f"capturing it failed: {headline(error)}")
+            self._refuse(signature, f"capturing it failed: {headline(error.__context__ or error)}")
             return self.__wrapped__(*args, **kwargs)
         device, results = given[0].device, tensors_in(outputs)
 
@@ -185,7 +185,7 @@ class Captured:
 
 
 @contextlib.contextmanager
-def _capturing(pool: Any) -> Iterator[Any]:
+def _capturing(memory: _Memory) -> Iterator[Any]:
     """Waiting for the GPU would ruin the capture, so torch is made to raise before it waits.
 
     The collector is off, since it may free another graph, which no capture survives.
@@ -198,11 +198,25 @@ def _capturing(pool: Any) -> Iterator[Any]:
             stack.callback(gc.enable)
         torch.cuda.synchronize()
         stack.enter_context(torch.cuda.stream(stream))
-        graph.capture_begin(pool=pool, capture_error_mode="thread_local")
-        stack.callback(graph.capture_end)
+        graph.capture_begin(pool=memory.pool, capture_error_mode="thread_local")
+        stack.callback(_end_capture, graph, memory)
         stack.callback(torch.cuda.set_sync_debug_mode, torch.cuda.get_sync_debug_mode())
         torch.cuda.set_sync_debug_mode("error")
         yield graph
+
+
+def _end_capture(graph: Any, memory: _Memory) -> None:
+    """After a ruined one, torch's allocator and random generator think that it still goes on."""
+    try:
+        graph.capture_end()
+    except RuntimeError:
+        ruined, memory.pool = memory.pool, torch.cuda.graph_pool_handle()
+        with contextlib.suppress(RuntimeError):  # later versions have ended it themselves
+            torch._C._cuda_endAllocateToPool(torch.cuda.current_device(), ruined)
+        empty = torch.cuda.CUDAGraph()
+        empty.capture_begin(capture_error_mode="thread_local")
+        empty.capture_end()
+        raise
 
 
 def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
@@ -233,7 +247,7 @@ def _globals_of(model: nn.Module) -> Iterator[tuple[str, Any]]:
         names = vars(sys.modules[name])
         yield "", names
         for key, value in names.items():
-            if not key.startswith("__") and isinstance(value, dict | list | set):
+            if not key.startswith("__") and is_plain_container(value):
                 yield from containers_in(value, key, depth=1)
 
 

@@ -20,7 +20,7 @@ from lanewise.results.verdicts import Assignment
 
 @dataclass(frozen=True)
 class Agent:
-    """`budget` counts one hot spot's candidates. With no `language`, a starter's knobs are tuned."""
+    """`budget` counts a hot spot's candidates. With no `language`, a starter's knobs are tuned."""
 
     budget: int
     language: ModelSettings | None = None

@@ -14,6 +14,7 @@ from lanewise.models.recording import Step
 
 SMALLEST_NAMED = 16  # smaller sizes are mostly a window's or a count of heads, and stay as they are
 SIMULATED_FLOPS, SIMULATED_BYTES = 1 << 28, 16 << 20
+_COPIES = ("clone", "copy_", "_to_copy")  # the cure is to do without them, not a kernel
 _OF_THE_PLACE = ("device", "layout", "pin_memory")
 
 
@@ -21,7 +22,8 @@ def can_be_written(step: Step) -> bool:
     operands: list[Operand] = found_in(step.arguments, Operand)
     is_torchs = step.operator is not None and step.operator.namespace == "aten"
     are_plain = all(it.spread and it.size_bytes for it in operands)
-    return is_torchs and are_plain and bool(operands) and "out" not in step.arguments
+    does_work = bool(operands) and step.name not in _COPIES
+    return is_torchs and are_plain and does_work and "out" not in step.arguments
 
 
 def input_names(step: Step) -> list[str]:

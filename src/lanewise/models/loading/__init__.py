@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 
 from lanewise.models import conv
-from lanewise.models.failures import blaming_the_model
+from lanewise.models.failures import blaming_the_model, require_weights
 from lanewise.models.loading import files
 from lanewise.models.weights import randomise
 from lanewise.models.workloads import Request, Workload
@@ -22,6 +22,7 @@ def load(request: Request, device: torch.device) -> Workload:
         from lanewise.models.loading import hub
 
         workload = hub.load(request, device)
+    require_weights(workload.model)
     with blaming_the_model():
         workload = _placed(workload, device, request.dtype and getattr(torch, request.dtype))
         if request.random_weights:
@@ -31,7 +32,7 @@ def load(request: Request, device: torch.device) -> Workload:
 
 
 def _placed(workload: Workload, device: torch.device, dtype: torch.dtype | None) -> Workload:
-    """Integers keep their type. A library's model was made in the type, and may keep wider parts."""
+    """Integers keep their type. A model that was made in the type may keep its wider parts."""
 
     def place(tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(device, dtype if tensor.is_floating_point() else None)

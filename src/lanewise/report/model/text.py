@@ -11,7 +11,6 @@ from lanewise.report.phrases import counted, duration, percent, printable, short
 from lanewise.results.models import Attempt, ModelResult, Operator, Profile
 
 MOST_OPERATORS = 12
-MOST_OBSTACLES = 3
 MOST_WIDTH = 44
 
 
@@ -48,8 +47,7 @@ def _profile(result: ModelResult, whole: bool) -> Iterator[str]:
         rest = sum(profile.share(it) for it in profile.operators if it not in shown)
         yield f"  and {left:,} more ({percent(rest)}), which --all lists"
     yield from words.totals(profile, result.subject)
-    for obstacle in result.obstacles[:MOST_OBSTACLES]:
-        yield f"It cannot be one graph: {obstacle}."
+    yield from words.obstacles(result)
 
 
 def _row(operator: Operator, profile: Profile) -> tuple[str, ...]:
@@ -58,12 +56,12 @@ def _row(operator: Operator, profile: Profile) -> tuple[str, ...]:
         shortened(operator.name, MOST_WIDTH),
         operator.operands,
         f"{operator.calls:,}",
-        "" if operator.time_us is None else duration(operator.time_us),
+        words.short_time(operator.time_us),
         percent(profile.share(operator)),
-        duration(limit.time_us) if limit else "",
+        words.short_time(limit.time_us if limit else None),
         limit.bound if limit else "",
         words.of_limit(operator),
-        words.times(profile.most_gain(operator.excess_us)),
+        words.times(profile.most_gain(operator)),
         origin if operator.is_triton else shortened(origin, MOST_WIDTH),
     )
 
@@ -71,7 +69,7 @@ def _row(operator: Operator, profile: Profile) -> tuple[str, ...]:
 def _attempts(result: ModelResult) -> Iterator[str]:
     tried = [it for it in result.attempts if it.outcome != "not-applicable"]
     if tried:
-        rows = [("change", "outcome", "calls", "error", "time", "")] + list(map(_attempt, tried))
+        rows = [("change", "outcome", "calls", "error", "time", ""), *map(_attempt, tried)]
         yield f"Changes, each on top of those before{words.randomly(result.subject)}:"
         yield from _indented(aligned(rows, "<<><><"))
     by_reason = collections.defaultdict(list)

@@ -6,6 +6,7 @@ from lanewise.report.phrases import counted, duration, figure, percent, shortene
 from lanewise.results.models import Attempt, ModelResult, Operator, Profile, Subject
 from lanewise.results.timings import Comparison
 
+MOST_OBSTACLES = 3
 WEIGHTS = {"trained": "trained weights", "random": "RANDOM weights", "given": "its own weights"}
 
 
@@ -65,7 +66,22 @@ def totals(profile: Profile, subject: Subject) -> list[str]:
         return [*lines, "The GPU's tracer recorded nothing, so kernels have no times."]
     share = percent(profile.gaps_us / profile.wall_us)
     gaps = f"The GPU waits between launches for {duration(profile.gaps_us)} ({share})"
-    return [*lines, f"{gaps}: at most {times(profile.most_gain(profile.gaps_us))} to gain there."]
+    return [
+        *lines,
+        f"{gaps}: at most {times(profile.most_gain_from_gaps)} to gain there.",
+        f"Shares and gains are of the kernels' {duration(profile.busy_us)}, with no gaps.",
+    ]
+
+
+def obstacles(result: ModelResult) -> list[str]:
+    return [f"It cannot be one graph: {it}." for it in result.obstacles[:MOST_OBSTACLES]]
+
+
+def short_time(time_us: float | None) -> str:
+    """An operator's bound is often well under a microsecond."""
+    if time_us is None:
+        return ""
+    return f"{time_us:.2g} us" if 0.001 <= time_us < 1 else duration(time_us)
 
 
 def times(ratio: float | None) -> str:
