@@ -180,10 +180,9 @@ def _agent(budget: int, language_model: str | None, base_url: str | None) -> Age
     if language_model is None:
         if base_url is not None:
             raise InputError("--base-url needs a --model to ask for")
-        return Agent(budget)
-    settings = ModelSettings(language_model, base_url)
-    settings.check()
-    return Agent(budget, settings)
+        return Agent(budget, tell)
+    ModelSettings(language_model, base_url).check()
+    return Agent(budget, tell, {"model": language_model, "base_url": base_url})
 
 
 @contextlib.contextmanager

@@ -164,13 +164,9 @@ class Search:
                 raise NotApplicable(obstacle)
             return replace(attempt, outcome="never-ran", reason="nothing called it"), None
         attempt = _judged(attempt, self._references.check(model, outputs))
-        if attempt.outcome == "wrong" or self._is_simulated:
-            return attempt, model
-        gain = time_pair(workload, self.best, model)
-        speed = gain.comparison.speed
-        outcome: Outcome = "kept" if speed == "faster" else "no-gain"
-        attempt = replace(attempt, outcome=outcome, reason=_SPEEDS[speed])
-        return replace(attempt, timing=gain.after, comparison=gain.comparison), model
+        if attempt.outcome == "checked" and not self._is_simulated:
+            attempt = _timed(attempt, time_pair(workload, self.best, model))
+        return replace(attempt, shortfall=router.calls[-1].obstacle), model
 
     @functools.cached_property
     def _checked_on(self) -> Workload:
@@ -192,6 +188,13 @@ def _judged(attempt: Attempt, agreements: Sequence[Agreement]) -> Attempt:
     if wrong := next((it for it in agreements if it.fault), None):
         return replace(attempt, outcome="wrong", reason=f"on {wrong.what}, {wrong.fault}")
     return attempt
+
+
+def _timed(attempt: Attempt, gain: Gain) -> Attempt:
+    speed = gain.comparison.speed
+    outcome: Outcome = "kept" if speed == "faster" else "no-gain"
+    attempt = replace(attempt, outcome=outcome, reason=_SPEEDS[speed])
+    return replace(attempt, timing=gain.after, comparison=gain.comparison)
 
 
 def _speedup(attempt: Attempt) -> float:

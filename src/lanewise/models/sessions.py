@@ -28,6 +28,7 @@ from lanewise.models.workloads import Workload
 from lanewise.records.database import StoreError
 from lanewise.records.ledger import Ledger
 from lanewise.report.model.document import to_json, to_record
+from lanewise.results.errors import LanewiseError
 from lanewise.results.models import Attempt, ModelResult, Operator, Subject
 from lanewise.results.plain import to_plain
 from lanewise.targets import load_target
@@ -113,8 +114,9 @@ class Session:
             planned = self.plan.changes
             return any(change_named(it.name).covers(operator, it.settings) for it in planned)
 
-        if self.result.profile:
-            self._add(hot_spots=hot_spots(self.result.profile, self._steps, is_replaced, folder))
+        if profiled := self.result.profile:
+            spots = hot_spots(self._workload, profiled, self._steps, is_replaced, folder)
+            self._add(hot_spots=spots)
 
     def optimize(self, agent: Agent) -> None:
         from lanewise.models.hot_spots.campaigns import run_campaign
@@ -127,6 +129,9 @@ class Session:
                 campaign, source = run_campaign(spot, agent, self._choice.name, self._hear)
             except NotApplicable as reason:
                 self._heard(Attempt(WINNER.name, summary, "not-applicable", str(reason)))
+                continue
+            except LanewiseError as error:
+                self._heard(Attempt(WINNER.name, summary, "failed", error.message))
                 continue
             settings = WINNER.settings_for(spot.operator.case, Path(spot.problem or ""), source)
             self._search.try_change(WINNER, [settings], f"{summary}, from campaign {campaign}")

@@ -118,6 +118,7 @@ class Attempt:
     """One change, on top of those kept before it, which are what `comparison` is against.
 
     `calls` counts its replacement in one run of the model, and is None if only parts were run.
+    `shortfall` says why it was left out of some of the model.
     """
 
     change: str
@@ -129,16 +130,21 @@ class Attempt:
     agreements: tuple[Agreement, ...] = ()
     timing: Timing | None = None
     comparison: Comparison | None = None
+    shortfall: str | None = None
 
 
 @dataclass(frozen=True)
 class HotSpot:
-    """An operator with no replacement: a `problem` file, a kernel to `start` from, a command."""
+    """An operator with no replacement, and the `command` to run next.
+
+    `problem` is its file, `start` a first kernel's, and `settings` what makes it fit the simulator.
+    """
 
     operator: Operator
-    problem: str | None
-    start: str | None
-    advice: str
+    command: str
+    problem: str | None = None
+    start: str | None = None
+    settings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,11 @@ from typing import Any
 
 import torch
 
-from lanewise.models import costs
-from lanewise.models.operands import Operand, found_in, mapped
+from lanewise.models.operands import Operand, found_in
 from lanewise.models.recording import Step
+from lanewise.report.phrases import counted
 
 SMALLEST_NAMED = 16  # smaller sizes are mostly a window's or a count of heads, and stay as they are
-SIMULATED_FLOPS, SIMULATED_BYTES = 1 << 28, 16 << 20
 _COPIES = ("clone", "copy_", "_to_copy")  # the cure is to do without them, not a kernel
 _OF_THE_PLACE = ("device", "layout", "pin_memory")
 
@@ -41,18 +40,14 @@ def problem_text(step: Step, calls: int) -> str:
     large = dict.fromkeys(size for it in operands for size in it.shape if size >= SMALLEST_NAMED)
     sizes = {size: f"size_{at}" for at, size in enumerate(large)}
     names = input_names(step)
-    cap = _simulated_cap(step, max(sizes, default=0))
-    simulated = {name: cap for size, name in sizes.items() if size > cap}
     drawn = [_drawn(it, step, sizes) for it in operands]
     caller = next((it for it in step.modules[-1:] if it.isprintable()), "") or "the model"
     lines = [
-        repr(f"{step.name}, as {caller} calls it. A run has {calls} such calls."),
+        f"# {step.name}, as {caller} calls it. A run has {counted(calls, 'such call')}.",
         "",
         "import torch",
         "",
         *(f"{name} = {size}" for size, name in sizes.items()),
-        f"FIXED = {tuple(sizes.values())!r}  # the model calls it at no other sizes",
-        *([f"SIMULATED = {simulated!r}"] if simulated else []),
         "",
         "",
         "class Model(torch.nn.Module):",
@@ -123,31 +118,3 @@ def _range(integers: Operand, step: Step, sizes: Mapping[int, str]) -> str:
     if table is integers or not ends or low < 0:
         return f"{low}, {high + 1}"
     return ends[0] if step.name == "embedding" or len(ends) == 1 else f"min({', '.join(ends)})"
-
-
-def _simulated_cap(step: Step, largest: int) -> int:
-    """The most that any size may be for the simulator, found on tensors that have no memory."""
-    cap = largest
-    while cap >= 2 * SMALLEST_NAMED:
-        try:
-            if _is_light(step, cap):
-                break
-        except (RuntimeError, NotImplementedError):  # its sizes depend on each other
-            return largest
-        cap = 1 << (cap - 1).bit_length() - 1
-    return cap
-
-
-def _is_light(step: Step, cap: int) -> bool:
-    sizes = {size for it in found_in(step.arguments, Operand) for size in it.shape}
-
-    def blank(operand: Operand) -> torch.Tensor:
-        shape = [min(it, cap) for it in operand.shape]
-        return torch.empty(shape, dtype=operand.dtype, device="meta")
-
-    arguments = mapped(step.arguments, int, lambda it: min(it, cap) if it in sizes else it)
-    given = mapped(arguments, Operand, blank)
-    results = list(map(Operand.of, found_in(step.call(given), torch.Tensor)))
-    operands = mapped(given, torch.Tensor, Operand.of)
-    held = sum(it.size_bytes for it in [*found_in(operands, Operand), *results])
-    return costs.flops(step.name, operands, results) <= SIMULATED_FLOPS and held <= SIMULATED_BYTES

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import torch
 
@@ -25,10 +26,17 @@ def load(request: Request, device: torch.device) -> Workload:
     require_weights(workload.model)
     with blaming_the_model():
         workload = _placed(workload, device, request.dtype and getattr(torch, request.dtype))
-        if request.random_weights:
+        if request.random_weights and workload.weights != "random":
             randomise(workload.model.eval(), workload.fresh().profiled)
             workload = replace(workload, weights="random")
     return workload
+
+
+def run_once(**request: Any) -> None:
+    """For the script that is written for a user's own kernel."""
+    workload = load(Request(**request), torch.device("cuda"))
+    with torch.no_grad():
+        workload.run(workload.model.eval())
 
 
 def _placed(workload: Workload, device: torch.device, dtype: torch.dtype | None) -> Workload:

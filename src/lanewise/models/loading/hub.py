@@ -54,7 +54,7 @@ def load(request: Request, device: torch.device) -> Workload:
         else:
             model = _trained(kind, name, config, options)
     inputs = _inputs(model.eval(), request, dtype)
-    return Workload(request, model, (), inputs, "random" if request.random_weights else "trained")
+    return Workload(request, model, (), inputs, "given" if request.random_weights else "trained")
 
 
 @contextlib.contextmanager

@@ -38,7 +38,7 @@ def to_json(result: ModelResult, run_id: int | None) -> dict[str, Any]:
             "attempts": list(map(_attempt, result.attempts)),
             "hot_spots": [
                 {"operator": it.operator.name, "operands": it.operator.operands}
-                | {"problem": it.problem, "start": it.start, "command": it.advice}
+                | {"problem": it.problem, "start": it.start, "command": it.command}
                 for it in result.hot_spots
             ],
             "figures": [
@@ -151,7 +151,7 @@ def _operator(operator: Operator, profile: Profile) -> dict[str, Any]:
 
 
 def _attempt(attempt: Attempt) -> dict[str, Any]:
-    names = "change", "summary", "outcome", "reason", "calls", "settings"
+    names = "change", "summary", "outcome", "reason", "shortfall", "calls", "settings"
     return {
         **{name: getattr(attempt, name) for name in names},
         "agreements": attempt.agreements or None,

@@ -97,7 +97,7 @@ def _hot_spots(result: ModelResult) -> Iterator[str]:
         yield f"{counted(len(result.hot_spots), 'hot spot')} with no replacement:"
     for spot in result.hot_spots:
         yield f"  {spot.operator.name} {spot.operator.operands}"
-        yield f"    {spot.advice}"
+        yield f"    {spot.command}"
 
 
 def _figures(result: ModelResult) -> list[str]:

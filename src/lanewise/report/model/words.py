@@ -114,9 +114,8 @@ def errors(attempt: Attempt) -> str:
 
 
 def remark(attempt: Attempt) -> str:
-    if attempt.comparison:
-        return f"{attempt.reason}: {speedup(attempt.comparison)}"
-    return attempt.reason
+    ratio = f": {speedup(attempt.comparison)}" if attempt.comparison else ""
+    return attempt.reason + ratio + (f"; in part, as {attempt.shortfall}" * bool(attempt.shortfall))
 
 
 def figures(result: ModelResult) -> list[tuple[str, str, str]]:
