@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +22,6 @@ from lanewise.judging.python_files import PythonFile
 from lanewise.judging.trials import Trial
 from lanewise.measure.timer import Work
 from lanewise.operators.spec import Case
-from lanewise.records import file_hashes
 
 
 class RecordedKernel(Problem):
@@ -35,7 +35,7 @@ class RecordedKernel(Problem):
         self._file = PythonFile(folder / EXCERPT)
         self.name = f"{self._recording.kernel} in {self._recording.script}"
         self.text, self.settings = self._file.text, {}
-        self.sources = {EXCERPT: it for it in file_hashes([self._file.path]).values()}
+        self.sources = {EXCERPT: hashlib.sha256(self.text.encode()).hexdigest()}
         sys.path += [it for it in self._recording.imports_from if it not in sys.path]
 
     def cases(self, simulated: bool) -> Sequence[Case]:

@@ -34,6 +34,9 @@ SHORT_SCRIPT_S = 30
 ONLY_THESE_SHAPES = (
     "It was checked on the shapes that this run of the script had, and on no others."
 )
+SLOWER = (
+    "Over all of the script's launches it is slower, though it won on the shape that was timed."
+)
 
 Tell = Callable[[str], object]
 
@@ -102,7 +105,8 @@ def conclude(history: History, outputs: Path) -> Patch:
     elsewhere = "" if root == Path.cwd() else f" -d {shlex.quote(str(root))}"
     keeps_line_ends = " --binary" * (b"\r\n" in diff)
     command = f"patch{elsewhere}{keeps_line_ends} -p1 < {shlex.quote(str(file))}"
-    notes = (ONLY_THESE_SHAPES,)
+    is_slower = (after.kernel_us or 0) * before.launches > (before.kernel_us or 0) * after.launches
+    notes = (ONLY_THESE_SHAPES, *[SLOWER] * is_slower)
     return replace(patch, file=str(file), command=command, before=before, after=after, notes=notes)
 
 

@@ -1,0 +1,187 @@
+"""How many small faults in our own kernels the judge catches, and whether it passes right ones.
+
+    python benchmarks/faults/inject.py LOG [--device D] [--count N] [--jobs N] [--seconds S]
+    python benchmarks/faults/inject.py LOG --controls [--device D]
+    python benchmarks/faults/inject.py LOG --count 0          # only the summary
+
+LOG gets a line of JSON for each, so a run that is stopped goes on where it was. The oracle decides
+whether a fault changes a result, and the judge never hears of that. Both work on the problem's
+small sizes, even on a GPU. The controls are the unchanged solutions, and on a GPU every rung too.
+"""
+
+import argparse
+import contextlib
+import itertools
+import json
+import math
+import multiprocessing
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from mutants import Mutant, sample
+
+from lanewise.devices.selection import choose_device, open_gpu
+from lanewise.judging.judge import Judge
+from lanewise.judging.practice import SUFFIXES, load_spec, problem_names, solution_path
+from lanewise.operators.ladder import ladder
+from lanewise.operators.spec import load_operator, operator_names
+from lanewise.results.verdicts import Assignment, Source, Terms
+
+ORACLE_S = 300
+CONTROL = "control"
+RUNG = """\
+import torch
+from lanewise.devices.selection import open_gpu
+from lanewise.operators.ladder import ladder
+from lanewise.operators.spec import load_operator
+
+operator = load_operator("{operator}")
+(rung,) = [it for it in ladder(operator) if it.name == "{rung}"]
+launch = rung.launcher(open_gpu(torch.cuda.current_device()))
+
+
+def {operator}(*inputs, **options):
+    shape = operator.reference(*(it.to("meta") for it in inputs), **options).shape
+    scratch = [inputs[0].new_zeros(n, dtype=torch.float32) for n in operator.scratch_floats]
+    launch(*inputs, *scratch, out := inputs[0].new_empty(shape), **options)
+    return out
+"""
+
+
+def controls(device):
+    for problem in problem_names():
+        for path in (solution_path(problem, language) for language in SUFFIXES):
+            yield None, Mutant(problem, path.name, CONTROL, 0, path.name, path.read_text())
+    if (choice := choose_device(device)).kind == "gpu":
+        for rung in (it for name in operator_names() for it in ladder(load_operator(name))):
+            name, dtype = rung.operator.name, rung.dtypes[0]
+            if not rung.obstacle(open_gpu(choice.index), dtype):
+                text = RUNG.format(operator=name, rung=rung.name)
+                yield dtype, Mutant(name, "rung.py", CONTROL, 0, f"{name}/{rung.name}", text)
+
+
+class Oracle:
+    """In a process of its own, which is replaced when a fault has spoiled it."""
+
+    def __init__(self, device):
+        self._device, self._process = device, None
+
+    def ask(self, mutant):
+        if self._process is None:
+            context = multiprocessing.get_context("forkserver")
+            context.set_forkserver_preload(["oracle"])
+            self._pipe, theirs = context.Pipe()
+            self._process = context.Process(target=_serve, args=(theirs, self._device), daemon=True)
+            self._process.start()
+            theirs.close()
+        self._pipe.send(mutant)
+        try:
+            answer = self._pipe.recv() if self._pipe.poll(ORACLE_S) else ("unknown", "no answer")
+        except EOFError:
+            answer = "changed", "it faults, and ends its process"
+        if answer[0] == "unknown" or answer[1].startswith(("it faults,", "it faults the GPU")):
+            self._process = self._process.kill()
+        return answer
+
+
+def _serve(pipe, device):
+    from oracle import effect_of
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(EOFError):
+        for number in itertools.count():
+            mutant = pipe.recv()
+            (path := Path(folder, f"{number}_{mutant.file}")).write_text(mutant.text)
+            try:
+                pipe.send(effect_of(mutant.problem, path, device))
+            except Exception as error:  # the oracle's own, which is not a changed result
+                pipe.send(("unknown", repr(error)[:300]))
+
+
+def examine(problem, dtype, mutants, device, oracle, until=math.inf):
+    """Yields what became of each."""
+    spec = load_spec(problem)
+    sizes = zip(spec.dimensions, spec.simulated_cases[0].shape, strict=True)
+    settings = [f"{name}={it}" for name, it in (*sizes, *spec.simulated_cases[0].options)]
+    with Judge(Assignment(problem, device, tuple(settings), dtype or _type_of(spec))) as judge:
+        for mutant in mutants:
+            if time.monotonic() > until:
+                return
+            is_control = mutant.kind == CONTROL
+            effect, why = ("same", "") if is_control else oracle.ask(mutant)
+            entry = asdict(replace(mutant, text="")) | {"effect": effect, "why": why}
+            entry["device"] = judge.statement.product if device[:3] == "gpu" else device
+            if effect != "no-build":
+                verdict = judge.judge(Source(mutant.file, mutant.text), Terms(timed=False))
+                entry |= {"verdict": verdict.verdict, "cause": verdict.cause}
+                entry["reason"] = verdict.reason[:300]
+            yield entry
+
+
+def _type_of(spec):
+    return "float32" if "float32" in spec.dtypes else None
+
+
+def summary(entries):
+    faults = [it for it in entries if it["kind"] != CONTROL and "verdict" in it]
+    changing = [it for it in faults if it["effect"] == "changed"]
+    missed = [it for it in changing if it["verdict"] not in ("wrong", "invalid")]
+    for key in ("kind", "device"):
+        totals, misses = (Counter(it[key] for it in them) for them in (changing, missed))
+        yield from (f"{name}: {count - misses[name]} of {count}" for name, count in totals.items())
+    share = 1 - len(missed) / max(len(changing), 1)
+    yield f"{len(faults)} faults, of which {len(changing)} change a result: {share:.1%} are caught"
+    same = Counter(it["verdict"] == "correct" for it in faults if it["effect"] == "same")
+    yield f"{same.total()} change none that the oracle saw, and the judge rejects {same[False]}"
+    right = [it for it in entries if it["kind"] == CONTROL]
+    refused = [it for it in right if it["verdict"] != "correct"]
+    yield f"{len(right)} right kernels, of which {len(refused)} are rejected"
+    for it in missed:
+        yield f"missed: {it['file']}:{it['line']}: {it['change']}\n  {it['why']}"
+    yield from (f"rejected: {it['change']}: {it['reason']}" for it in refused)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--count", type=int, default=280)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--language", choices=SUFFIXES, action="append")
+    parser.add_argument("--controls", action="store_true")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="begin none after these")
+    given = parser.parse_args()
+    until, device = time.monotonic() + given.seconds, choose_device(given.device).name
+
+    def logged():
+        lines = given.log.read_text().splitlines() if given.log.exists() else []
+        return list(map(json.loads, lines))
+
+    done = {(it["file"], it["line"], it["change"]) for it in logged()}
+    faults = sample(given.seed, given.language or SUFFIXES)[: given.count]
+    piles = defaultdict(list)
+    for dtype, it in controls(device) if given.controls else ((None, it) for it in faults):
+        if (it.file, it.line, it.change) not in done:
+            piles[it.problem, dtype].append(it)
+
+    oracles = defaultdict(lambda: Oracle(device))
+
+    def work(key):
+        if time.monotonic() > until:
+            return
+        for entry in examine(*key, piles[key], device, oracles[threading.get_ident()], until):
+            with given.log.open("a") as log:
+                log.write(json.dumps(entry) + "\n")
+
+    with ThreadPoolExecutor(given.jobs) as pool:
+        list(pool.map(work, sorted(piles, key=lambda it: -len(piles[it]))))
+    print("\n".join(summary(logged())))
+
+
+if __name__ == "__main__":
+    main()
