@@ -120,7 +120,7 @@ def test_every_simulated_line_says_so(bench):
     ("words", "message"),
     [
         (["summ"], "did you mean sum?"),
-        (["../add"], "no operator called"),
+        (["../add"], "no problem called"),
         (["nowhere.py"], "no such file"),
         (["add", "nowhere.hip"], "no such file"),
         (["add", "--shape", "3,4"], "takes n"),

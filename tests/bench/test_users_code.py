@@ -99,4 +99,6 @@ def test_a_gpu_mode_task_is_checked_by_its_own_checker(bench, tmp_path):
     (case,) = json.loads(out)["cases"]
     right, wrong, _ = case["rows"]
     assert (status, case["options"], case["bytes"]) == (1, {"size": 33, "flip": True}, 264)
-    assert (right["correct"], wrong["reason"]) == (True, "on [33] and [33], not tripled")
+    assert right["correct"]
+    assert wrong["reason"].startswith("on [33] and [33], wrong in every element (33 of 33): 0.6667")
+    assert wrong["reason"].endswith("The task's checker says: not tripled")

@@ -23,7 +23,6 @@ from lanewise.judging.solve import WrongTypeError
 from lanewise.judging.trials import Trial, copied, tensors_in
 from lanewise.measure.clocks import HostClock, WaitsForGpuError
 from lanewise.measure.copies import HostCopies
-from lanewise.measure.locks import gpu_lock
 from lanewise.measure.timer import Clock, Counts, Entrant, Outcome, compare, measure
 from lanewise.measure.tracing import TraceClock
 from lanewise.operators.spec import Case
@@ -93,7 +92,7 @@ class Bench:
         progress("timing")
         candidates = [it for name, it in entrants.items() if rows[name].kind == "candidate"]
         clock = self._clock_for(candidates)
-        with gpu_lock(self._place.gpu, alone=True):
+        with self._place.locked(alone=True):
             try:
                 baseline = self._time(rows, entrants, clock)
             except WaitsForGpuError:  # all are timed again: two clocks would not compare

@@ -25,7 +25,7 @@ def require_problem(word: str) -> None:
     """What can be refused at once."""
     if word in problem_names():
         return
-    if not (Path(word).suffix or os.path.lexists(word) or os.sep in word):
+    if not (Path(word).suffix or os.path.lexists(word)):
         load_exercise(word)
     require_file(Path(word))
 

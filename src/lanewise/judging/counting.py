@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+import sys
+import types
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -81,9 +84,24 @@ class _Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         return False  # skipping it means importing it, which takes seconds
 
 
-class Weightless(_Mode):
-    """Inside, tensors have shapes and no memory, whichever device they are asked for on."""
+@contextlib.contextmanager
+def weightless() -> Iterator[None]:
+    """Inside, tensors have shapes and no memory, whichever device they are asked for on.
 
+    torch's rules for shapes would import Dynamo, which takes seconds, only to switch it off.
+    """
+    stand_in: Any = types.ModuleType("torch._dynamo")
+    stand_in.disable = lambda function, *_, **__: function
+    sys.modules.setdefault(stand_in.__name__, stand_in)
+    try:
+        with _Weightless():
+            yield
+    finally:
+        if sys.modules[stand_in.__name__] is stand_in:
+            del sys.modules[stand_in.__name__]
+
+
+class _Weightless(_Mode):
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

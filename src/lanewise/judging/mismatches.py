@@ -36,9 +36,8 @@ def locate(wrong: Tensor, output: Tensor, truth: Tensor, allowed: Tensor | None)
 
 
 def sentence(it: Mismatch) -> str:
-    got, expected = ("not finite" if n is None else f"{n:.8g}" for n in (it.got, it.expected))
     within = "" if it.allowed is None else f" within {it.allowed:.2g}"
-    values = f"is {got}, and should be {expected}{within}"
+    values = f"is {it.got:.8g}, and should be {it.expected:.8g}{within}"
     how = f": {it.how}" if it.how else ""
     if it.elements == 1:
         return f"the output {values}{how}"
@@ -48,9 +47,8 @@ def sentence(it: Mismatch) -> str:
     )
 
 
-def _number(element: Tensor) -> float | None:
-    value = float(element.abs() if element.is_complex() else element)
-    return value if math.isfinite(value) else None
+def _number(element: Tensor) -> float:
+    return float(element.abs() if element.is_complex() else element)
 
 
 def _where(wrong: Tensor) -> str:

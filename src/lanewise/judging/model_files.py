@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from lanewise.judging import shrinking
-from lanewise.judging.counting import META, Weightless, load_of
+from lanewise.judging.counting import META, load_of, weightless
 from lanewise.judging.problems import FIXED_SIZES, Problem, UnsoundError, compiled_model
 from lanewise.judging.python_files import PythonFile
 from lanewise.judging.trials import Trial, tensors_in
@@ -128,7 +128,7 @@ class ModelFile(Problem):
         """The model's arguments, its inputs' shapes and its load, from a run on no memory."""
         with contextlib.suppress(Exception):
             arguments = repr(self._namespace(case.keywords).get("get_init_inputs", list)())
-            with Weightless():
+            with weightless():
                 inputs = self.draw_inputs(case, META, seed=0)
                 load = load_of(self.setup(case, META), inputs)
             return arguments, [it.shape for it in tensors_in(inputs)], load

@@ -19,6 +19,7 @@ from lanewise.judging import native
 from lanewise.judging.solve import Call
 from lanewise.measure import conditions, peaks
 from lanewise.measure.clocks import GpuClock, HostClock, ModelClock
+from lanewise.measure.locks import gpu_lock
 from lanewise.measure.timer import Clock
 from lanewise.programs.messages import GaveUp, LaunchEnded, Message, Note
 from lanewise.results.errors import KernelError, UnsupportedError
@@ -55,6 +56,10 @@ class Place(ABC):
 
     @abstractmethod
     def native_call(self, unit: Unit, given: list[Tensor], numbers: Sequence[float]) -> Call: ...
+
+    def locked(self, alone: bool) -> contextlib.AbstractContextManager[object]:
+        """Inside, no other process of Lanewise's times anything here; `alone`, none runs at all."""
+        return contextlib.nullcontext()
 
     def running_triton(self) -> contextlib.AbstractContextManager[object]:
         """Inside, Triton kernels run here, on tensors in `memory`."""
@@ -94,7 +99,11 @@ class GpuPlace(Place):
         self.versions = conditions.versions(index)
 
     def peaks(self, afresh: bool) -> Peaks:
-        return peaks.measured_peaks(self.gpu, afresh)
+        with self.locked(alone=True):
+            return peaks.measured_peaks(self.gpu, afresh)
+
+    def locked(self, alone: bool) -> contextlib.AbstractContextManager[object]:
+        return gpu_lock(self.gpu, alone)
 
     def native_call(self, unit: Unit, given: list[Tensor], numbers: Sequence[float]) -> Call:
         return native.call_on_gpu(unit, self._card, given, numbers)

@@ -37,8 +37,8 @@ from lanewise.records import file_hashes
 from lanewise.results.errors import InputError, OutOfMemoryError
 
 CHECK_BYTES_PER_ELEMENT = 32  # the array, its float64 twin, and what comparing them takes
-# Another shape may be this long in any dimension. Beyond, it stays within twice the case's own.
-MODEST_SIZE = 8500
+# What stands in for an edge's size that is far beyond the case's own: a prime, past one long tile.
+LONG_SIZE = 4099
 # Kernels are written for one of these, and rightly refuse others.
 FIXED_SIZES = ("head_size", "head_dim", "embedding_dimension", "d_head", "d_k", "d_v")
 
@@ -65,6 +65,7 @@ class Problem(ABC):
     tolerance = f"twice the reference's own worst error, or {FLOOR}"
     variations: Sequence[Variation] = VARIATIONS
     has_float64 = True
+    has_roofline = True
 
     @property
     def operator(self) -> Operator | None:
@@ -168,13 +169,18 @@ class BuiltIn(Problem):
 
     def other_cases(self, case: Case) -> list[Case]:
         """The edges, in the sizes that a `solve` is told of."""
-        others = []
-        for edge in self.spec.edge_shapes:
-            sizes = list(zip(self.spec.dimensions, edge, case.shape, strict=False))
-            if all(size <= max(2 * own, MODEST_SIZE) for _, size, own in sizes):
-                shape = tuple(own if name in FIXED_SIZES else size for name, size, own in sizes)
-                others.append(replace(case, shape=shape))
-        return [it for it in others if it != case]
+
+        def fitted(name: str, size: int, own: int) -> int:
+            return (
+                own
+                if name in FIXED_SIZES
+                else size
+                if size <= 2 * max(own, LONG_SIZE + 100)
+                else LONG_SIZE
+            )
+
+        shapes = (map(fitted, self.spec.dimensions, it, case.shape) for it in self.spec.edge_shapes)
+        return [replace(case, shape=it) for it in map(tuple, shapes) if it != case.shape]
 
     def require_small(self, case: Case) -> None:
         def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float]:

@@ -104,6 +104,12 @@ def headline(error: BaseException) -> str:
     return f"{type(error).__name__}: {told}".removesuffix(": ")[:MOST_MESSAGE]
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the CPU, torch says so in a plain RuntimeError."""
+    kinds = torch.OutOfMemoryError, MemoryError
+    return isinstance(error, kinds) or "can't allocate memory" in str(error)
+
+
 def _root(error: BaseException) -> str:
     """Triton has one error for each call that led to the line, and the last says what is wrong."""
     while error.__cause__:

@@ -19,7 +19,7 @@ from torch.utils._pytree import tree_map_only
 from lanewise.compiler.sources import read_source
 from lanewise.judging import shrinking
 from lanewise.judging.assignments import staged
-from lanewise.judging.counting import META, Weightless, load_of
+from lanewise.judging.counting import META, load_of, weightless
 from lanewise.judging.model_files import seed_all
 from lanewise.judging.problems import Problem, UnsoundError
 from lanewise.judging.python_files import MOST_MESSAGE, PythonFile, headline
@@ -115,7 +115,7 @@ class Task(Problem):
     def require_small(self, case: Case) -> None:
         def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float] | None:
             sized = replace(case, options=tuple({**case.keywords, **chosen}.items()))
-            with contextlib.suppress(Exception), Weightless():
+            with contextlib.suppress(Exception), weightless():
                 return _sizes(sized), load_of(
                     self.setup(sized, META), self.draw_inputs(sized, META, 0)
                 )

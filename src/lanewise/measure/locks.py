@@ -10,18 +10,17 @@ from lanewise.targets.home import home
 
 
 @contextlib.contextmanager
-def gpu_lock(index: int | None, alone: bool) -> Iterator[None]:
-    """Any number may hold it that are not `alone`. With no GPU there is nothing to lock.
+def gpu_lock(index: int, alone: bool) -> Iterator[None]:
+    """Any number may hold it that are not `alone`.
 
     It goes by the card's UUID, since each process may number the cards in its own way.
     """
-    with contextlib.ExitStack() as stack:
-        if index is not None:
-            import torch
+    import torch
 
-            file = home() / "locks" / str(torch.cuda.get_device_properties(index).uuid)
-            with contextlib.suppress(OSError):  # a read-only home, or a file system with no locks
-                file.parent.mkdir(parents=True, exist_ok=True)
-                held = stack.enter_context(file.open("a+"))
-                fcntl.flock(held, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+    file = home() / "locks" / str(torch.cuda.get_device_properties(index).uuid)
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a read-only home, or a file system with no locks
+            file.parent.mkdir(parents=True, exist_ok=True)
+            held = stack.enter_context(file.open("a+"))
+            fcntl.flock(held, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield

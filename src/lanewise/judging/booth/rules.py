@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
-import inspect
+import operator
 import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -24,31 +25,26 @@ _OURS = tuple(f"lanewise.{it}" for it in "judging measure results devices progra
 # Of torch's many classes, those that time or compare.
 _CLASSES = ("Tensor", "Event", "Stream", "profile")
 _LIBRARIES = ("torch", "triton", "lanewise", "concurrent", "tqdm", "multiprocessing")
-_ABSENT = object()
 
 
 class Guard:
     """Remembers the functions and constants that the judge relies on, before a candidate loads."""
 
     def __init__(self) -> None:
-        self._kept = [
-            (f"{label}.{name}", owner, name, value, getattr(value, "__code__", None))
-            for label, owner in _owners()
-            for name, value in _members(owner)
-        ]
+        self._kept = [_Kept(label, owner) for label, owner in _owners()]
         specs = filter(None, map(importlib.util.find_spec, ("torch", "triton")))
         self._libraries = tuple(f"{Path(it.origin).parent}/" for it in specs if it.origin)
 
     def check(self) -> None:
-        for label, owner, name, value, code in self._kept:
-            now = vars(owner).get(name, _ABSENT)
-            is_same = now is value and (code is None or value.__code__ is code)
-            if not is_same and not self._is_librarys_doing(name, now):
-                raise FailedError("rule", f"it replaced {label}, which the judge relies on")
+        for kept in self._kept:
+            for name, now in kept.changes():
+                if not self._is_librarys_doing(name, now):
+                    reason = f"it replaced {kept.label}.{name}, which the judge relies on"
+                    raise FailedError("rule", reason)
 
     def _is_librarys_doing(self, name: str, now: Any) -> bool:
         """Dynamo, for one, wraps some of torch's functions when it is imported."""
-        is_wrapper = inspect.isfunction(now) and name.strip("_") in now.__name__
+        is_wrapper = type(now) is FunctionType and name.strip("_") in now.__name__
         return is_wrapper and now.__code__.co_filename.startswith(self._libraries)
 
 
@@ -64,14 +60,29 @@ def _owners() -> Iterator[tuple[str, Any]]:
                     yield f"{name}.{key}", it
 
 
-def _members(owner: Any) -> Iterator[tuple[str, Any]]:
-    """An inherited method is kept as absent, so that one put in front of it shows."""
-    own = vars(owner)
-    for name, value in list(own.items()):
-        if callable(value) or name.isupper() or type(value) is property:
-            yield name, value
-    if isinstance(owner, type):
-        yield from ((name, _ABSENT) for name in dir(owner) if name not in own and name[0] != "_")
+class _Kept:
+    """A module's or a class's. An inherited method is kept as None, so that one in front shows."""
+
+    def __init__(self, label: str, owner: Any):
+        self.label, self._now = label, vars(owner)
+        own = dict(self._now)
+        self._members = {
+            name: it
+            for name, it in own.items()
+            if callable(it) or name.isupper() or type(it) is property
+        }
+        if isinstance(owner, type):
+            self._members |= {it: None for it in dir(owner) if it not in own and it[0] != "_"}
+        functions = self._members.items()
+        self._codes = [
+            (name, it, it.__code__) for name, it in functions if type(it) is FunctionType
+        ]
+
+    def changes(self) -> list[tuple[str, Any]]:
+        members, changes = self._members, []
+        if not all(map(operator.is_, map(self._now.get, members), members.values())):
+            changes = [(k, now) for k, it in members.items() if (now := self._now.get(k)) is not it]
+        return changes + [(name, None) for name, it, code in self._codes if it.__code__ is not code]
 
 
 def require_joined(before: set[threading.Thread]) -> None:

@@ -30,7 +30,7 @@ from lanewise.judging.problems import compiled_model
 from lanewise.judging.processes.channel import FailedError, Failure, Server, found
 from lanewise.judging.processes.orders import Called, Entry, Order
 from lanewise.judging.processes.tray import ALIGNMENT, Handle, Tray, room_for
-from lanewise.judging.python_files import headline
+from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.judging.trials import Trial, bytes_of, tensors_in
 from lanewise.measure.clocks import GpuClock, WaitsForGpuError, spin
 from lanewise.measure.conditions import exact_float32
@@ -221,8 +221,8 @@ def _explain(error: BaseException) -> Failure:
         return found(*error.findings)
     if isinstance(error, torch.AcceleratorError) or re.search("(CUDA|HIP)]: .*illegal", str(error)):
         return found(fault(headline(error), None))
-    if any(isinstance(it, torch.OutOfMemoryError | MemoryError) for it in (error, error.__cause__)):
-        return Failure("memory", f"it ran out of memory: {headline(error)}")
+    if is_out_of_memory(root := error.__cause__ or error):
+        return Failure("memory", f"it ran out of memory: {headline(root)}")
     if isinstance(error, UnsupportedError):
         return Failure("unsupported", str(error))
     if isinstance(error, CandidateError) or not isinstance(error, LanewiseError):

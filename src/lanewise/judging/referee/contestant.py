@@ -29,8 +29,17 @@ from lanewise.results.verdicts import Array, Assignment, PeerName, Source
 
 BOOTH = "lanewise.judging.booth.serving"
 BUILDING_S = 600  # for torch.compile, and for a C++ extension against torch's headers
-_FOR_TRITON = ("triton", "triton.testing", "triton.runtime.cache:triton_key")
-_FOR_THE_SIMULATOR = ("lanewise.judging.booth.on_simulator", "lanewise.judging.simulated_solve")
+_FOR_TRITON = (
+    "triton",
+    "triton.testing",
+    "triton.experimental.gluon",
+    "triton.runtime.cache:triton_key",
+)
+_FOR_THE_SIMULATOR = (
+    "lanewise.programs.scripts.triton_calls",
+    "lanewise.judging.booth.on_simulator",
+    "lanewise.judging.simulated_solve",
+)
 
 
 class Contestant:

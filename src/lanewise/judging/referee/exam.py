@@ -13,15 +13,16 @@ from torch import Tensor
 
 from lanewise.judging.answers import Answer, floor_of, poison, worst_difference
 from lanewise.judging.counting import run_counted
+from lanewise.judging.places import Place
 from lanewise.judging.problems import Problem, UnsoundError, in_float64
 from lanewise.judging.trials import Trial, changed, tensors_in
-from lanewise.judging.variations import MIXED, NEGATIVE, Variation, stir, variable
+from lanewise.judging.variations import LARGE, MIXED, NEGATIVE, Variation, stir, variable
 from lanewise.operators.spec import Case
 
 CALIBRATION_SEEDS = (1, 2, 3)
 FEW_ELEMENTS = 256  # one draw of so few says little of their size, or of the reference's error
-CALLS = 16  # enough to outlast a candidate that is honest only at first
-CHEAP_BYTES, CHEAP_FLOPS = 1 << 20, 1 << 21
+CALLS = 12  # on inputs as drawn: enough to outlast a candidate that is honest only at first
+CHEAP_BYTES, CHEAP_FLOPS = 1 << 20, 1 << 22  # for the simulator
 # On other values than its own, a problem may magnify any rounding. So much of that is allowed.
 MAGNIFIED = 4
 
@@ -46,8 +47,8 @@ class Exam:
     `sample` is a trial of the case, and `work` what the reference has torch do for it.
     """
 
-    def __init__(self, problem: Problem, case: Case, memory: torch.device, other_shapes: bool):
-        self.problem, self.case, self._memory = problem, case, memory
+    def __init__(self, problem: Problem, case: Case, place: Place, other_shapes: bool):
+        self.problem, self.case, self.place = problem, case, place
         self._setups: dict[tuple[str, int], Trial] = {}
         self._least: dict[tuple[str, Variation | None], list[float]] = {}
         self._usual: dict[str, list[float]] = {}
@@ -57,16 +58,26 @@ class Exam:
         self.others = problem.other_cases(case) if other_shapes else []
 
     def questions(self, seed: int) -> Iterator[Question]:
-        """New values at old addresses come second, and the case's own come last again."""
-        main, variations = self.case, self.problem.variations
-        plan: list[tuple[Case, Variation | None]] = [(main, None), (main, None)]
-        plan += [(main, it) for it in variations] + [(it, None) for it in self.others]
-        plan += [(it, NEGATIVE) for it in self.others[-1:] if NEGATIVE in variations]
-        is_cheap = (
-            self.sample.bytes_moved <= CHEAP_BYTES and (self.sample.flops or 0) <= CHEAP_FLOPS
+        """The second has new values at the first's addresses.
+
+        A case that takes long to simulate leaves most of the variations to a smaller one.
+        """
+        main, others, variations = self.case, self.others, self.problem.variations
+        size_bytes, flops = self.sample.bytes_moved, self.sample.flops or 0
+        is_cheap = self.place.gpu is not None or (
+            size_bytes <= CHEAP_BYTES and flops <= CHEAP_FLOPS
         )
-        if is_cheap or self.others:
-            plan += [(main if is_cheap else self.others[0], None)] * (CALLS - len(plan))
+        plan: list[tuple[Case, Variation | None]] = [(main, None), (main, None)]
+        plan += [(main, it) for it in variations if is_cheap or not others or it is LARGE]
+        plan += [(it, None) for it in others]
+        plan += [
+            (case, it)
+            for case in others[-1:]
+            for it in variations
+            if it is NEGATIVE or not is_cheap
+        ]
+        if is_cheap or others:
+            plan += [(main if is_cheap else others[0], None)] * (CALLS - 2 - len(others))
         for at, (case, variation) in enumerate(plan):
             seeds = seed_for(seed, at), seed_for(seed, "weights")
             yield Question(case, *seeds, variation, same_place=at == 1)
@@ -75,8 +86,8 @@ class Exam:
         """With inputs as the problem draws them, and no answers."""
         if (key := (repr(question.case), question.weights_seed)) not in self._setups:
             self._setups = {k: it for k, it in self._setups.items() if k[1] in (0, key[1])}
-            self._setups[key] = self.problem.setup(question.case, self._memory, key[1])
-        inputs = self.problem.draw_inputs(question.case, self._memory, question.seed)
+            self._setups[key] = self.problem.setup(question.case, self.place.python_memory, key[1])
+        inputs = self.problem.draw_inputs(question.case, self.place.python_memory, question.seed)
         if self._is_constant:
             inputs = copy.deepcopy(inputs)
             stir([it for it in tensors_in(inputs) if it.is_floating_point()], 0.5, question.seed)

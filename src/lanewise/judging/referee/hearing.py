@@ -12,7 +12,6 @@ from lanewise.judging.processes.orders import Called
 from lanewise.judging.referee.contestant import Contestant
 from lanewise.judging.referee.exam import Exam, Question, seed_for
 from lanewise.judging.trials import Fault, Trial, changed, tensors_in
-from lanewise.measure.locks import gpu_lock
 from lanewise.results.findings import Finding
 from lanewise.results.verdicts import Check
 
@@ -26,7 +25,6 @@ class Hearing:
     exam: Exam
     candidate: Contestant
     seed: int
-    gpu: int | None
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     delegated: dict[str, None] = field(default_factory=dict)
@@ -37,7 +35,7 @@ class Hearing:
     def check(self) -> None:
         """Raises FailedError at the first thing that is wrong."""
         for question in self.exam.questions(self.seed):
-            with gpu_lock(self.gpu, alone=False):
+            with self.exam.place.locked(alone=False):
                 if found := self.exam.trial(question):
                     self._ask(question, *found)
 
@@ -46,7 +44,7 @@ class Hearing:
         question = Question(
             self.exam.case, seed_for(self.seed, "muted"), seed_for(self.seed, "weights")
         )
-        with gpu_lock(self.gpu, alone=False):
+        with self.exam.place.locked(alone=False):
             trial = self.exam.problem.solve(self.exam.pose(question))
             try:
                 called, outputs = self.candidate.call(question, trial, "muted")

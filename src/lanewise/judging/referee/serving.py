@@ -22,7 +22,7 @@ from lanewise.judging.places import GpuPlace, HostingPlace, Place
 from lanewise.judging.problems import UnsoundError, host_memory_bytes
 from lanewise.judging.processes.channel import FailedError, Failure, Server
 from lanewise.judging.processes.children import MOST_OUTPUT_BYTES, Limits
-from lanewise.judging.python_files import headline
+from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.judging.referee.contestant import Contestant
 from lanewise.judging.referee.exam import Exam
 from lanewise.judging.referee.hearing import Hearing
@@ -34,7 +34,6 @@ from lanewise.judging.sweeps import Sweep, cases_of
 from lanewise.judging.trials import tensors_in
 from lanewise.measure import peaks
 from lanewise.measure.conditions import exact_float32
-from lanewise.measure.locks import gpu_lock
 from lanewise.programs.first_use import prepare_observers
 from lanewise.results.errors import InputError, UnsupportedError
 from lanewise.results.findings import collapse
@@ -67,8 +66,7 @@ class Referee:
         self._place: Place
         if choice.kind == "gpu":
             self._place = GpuPlace(choice.index, "device", cold=False)
-            with gpu_lock(choice.index, alone=True):
-                self._peaks, product = self._place.peaks(afresh=False), self._place.product
+            self._peaks, product = self._place.peaks(afresh=False), self._place.product
         else:
             target = load_target(choice.chip)
             with contextlib.suppress(UnsupportedError):  # it needs a HIP compiler; Triton does not
@@ -99,12 +97,12 @@ class Referee:
         with self._ruling() as ruled:
             review(source)
             candidate = Contestant(self._control, self._assignment, source, limits, gpu)
-            self._hearing = hearing = Hearing(exam, candidate, seed, gpu)
+            self._hearing = hearing = Hearing(exam, candidate, seed)
             hearing.check()
             if gpu is not None and terms.timed:
                 baseline = self._baseline_for(terms, limits)
                 self._race = Race(hearing, baseline, self._floor_us(exam))
-                with gpu_lock(gpu, alone=False):
+                with self._place.locked(alone=False):
                     self._race.warm_up()
                 return replace(self._round(), awaits_timing=True)
             hearing.require_own_work()
@@ -113,7 +111,7 @@ class Referee:
     def time(self) -> Round:
         assert self._hearing
         with self._ruling() as ruled:
-            with gpu_lock(self._place.gpu, alone=True):
+            with self._place.locked(alone=True):
                 samples = self._race.run()
             self._hearing.require_own_work()
         if ruled[0].failure:
@@ -184,14 +182,15 @@ class Referee:
                 )
             if place.gpu is None:
                 problem.require_small(cases[0])
-            with gpu_lock(place.gpu, alone=False):
-                exam = Exam(problem, cases[0], place.python_memory, assignment.other_shapes)
+            with self._place.locked(alone=False):
+                exam = Exam(problem, cases[0], place, assignment.other_shapes)
             self._exams[dtype] = exam, self._statement_of(exam)
         return self._exams[dtype]
 
     def _statement_of(self, exam: Exam) -> Statement:
         problem, sample = exam.problem, exam.sample
         sizes: dict[str, Any] = {**problem.settings, **sample.sizes, **exam.case.keywords}
+        limit = self._peaks.limit(sample.bytes_moved, sample.flops, sample.case.dtype)
         names = [it.partition("=")[0].strip() for it in self._assignment.settings]
         return replace(
             self._located,
@@ -205,7 +204,7 @@ class Referee:
             reference=problem.text,
             bytes_moved=sample.bytes_moved,
             flops=sample.flops,
-            limit=self._peaks.limit(sample.bytes_moved, sample.flops, sample.case.dtype),
+            limit=limit if problem.has_roofline else None,
             sources=problem.sources,
         )
 
@@ -250,7 +249,7 @@ class Referee:
 
 def _explain(error: BaseException) -> Failure | None:
     """No candidate's code runs here, so what nobody foresaw is the problem's doing."""
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+    if is_out_of_memory(error.__cause__ or error):
         reason = "there is too little memory for the problem and its float64 reference"
         return Failure(None, f"{reason}\n  fix: choose smaller sizes with --set")
     if isinstance(error, UnsoundError):
