@@ -9,10 +9,9 @@ With --eager, transformers' compiled static cache is left out, and with it a min
 
 import argparse
 import functools
+import multiprocessing
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -66,38 +65,98 @@ def build(options):
     return specialise(Workload(request, model, (ids,), weights="random"))
 
 
-def apply_plan(workload, plan):
-    start = time.perf_counter()
-    fast = lw.accelerate(workload.model, workload.kwargs["input_ids"], plan=plan)
-    applied = time.perf_counter()
-    workload.run(fast)
-    print(f"applied in {applied - start:.2f} s, first call {time.perf_counter() - applied:.2f} s")
+def timed(workload, model, repeat, **settings):
+    """Warms up, and gives a function that times calls for one token and for all."""
+    counts = 1, workload.new_tokens
+    works = [functools.partial(workload.generate, model, it, **settings) for it in counts]
+    for work in [works[1]] * (2 if repeat > 1 else 0) + [works[0]]:
+        work()
+    read = HostClock(0, cold=False).read
+    return lambda: [statistics.median(it.time_us for it in read([w] * repeat)) for w in works]
 
 
-def in_new_processes(fast):
-    with tempfile.TemporaryDirectory() as folder:
-        fast.lanewise.save(plan := Path(folder, "plan.json"))
-        for cache in ("empty", "full"):
-            print(f"saved plan, kernel cache {cache}: ", end="", flush=True)
-            command = [sys.executable, __file__, *sys.argv[1:], "--apply", plan]
-            subprocess.run(command, env={**os.environ, "LANEWISE_HOME": folder}, check=True)
+def compiled(options):
+    workload = build(options)
+    return timed(workload, workload.model, 3, cache_implementation="static")
 
 
-def median_us(work, repeat):
-    return statistics.median(it.time_us for it in HostClock(0, cold=False).read([work] * repeat))
+def from_saved_plan(options):
+    """The imports are done, as they are once a program has loaded its model."""
+    accelerate = lw.accelerate
+    transformers.LlamaForCausalLM  # noqa: B018
+
+    def seconds():
+        workload = build(options)
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        fast = accelerate(workload.model, plan=Path(os.environ["LANEWISE_HOME"], "plan.json"))
+        workload.run(fast)
+        assert fast.lanewise.changes
+        return time.perf_counter() - start
+
+    return seconds
 
 
-def compare(workload, contenders):
-    """Each contender takes a number of tokens, and comes with how often to time it."""
+def serve(pipe, prepare, options, environment):
+    os.environ.update(environment)
+    torch.set_grad_enabled(False)
+    measure = prepare(options)
+    pipe.send("ready")
+    pipe.recv()
+    pipe.send(measure())
+
+
+class Elsewhere:
+    """A measurement in a new process, which prepares for it while this one does."""
+
+    def __init__(self, prepare, options, **environment):
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        context.Process(target=serve, args=(theirs, prepare, options, environment)).start()
+        theirs.close()  # so that its death is an error here, and not a wait
+
+    def wait(self):
+        self._pipe.recv()
+
+    def __call__(self):
+        self._pipe.send("measure")
+        return self._pipe.recv()
+
+
+def report(workload, contenders, plans):
     whole_us = {}
     print(f"copy bandwidth {measured_peaks(0).copy_gbs:,.0f} GB/s")
-    for name, (generate, repeat) in contenders.items():
-        works = [functools.partial(generate, count) for count in (1, workload.new_tokens)]
-        first_us, whole_us[name] = (median_us(work, repeat) for work in works)
+    for name, measure in contenders.items():
+        first_us, whole_us[name] = measure()
         figures = workload.figures_of(first_us, whole_us[name])
         print(f"{name}: " + "; ".join(f"{it.name} {it.value:,.1f} {it.unit}" for it in figures))
     for name in [name for name in whole_us if "lanewise" not in name]:
-        print(f"lanewise is {whole_us[name] / whole_us['lanewise']:.2f} times {name}", flush=True)
+        print(f"lanewise is {whole_us[name] / whole_us['lanewise']:.2f} times {name}")
+    for cache, measure in plans.items():
+        print(f"a saved plan and its first call, kernel cache {cache}: {measure():.1f} s")
+
+
+def run(options, folder):
+    rivals = {} if options.eager else {"transformers, compiled": Elsewhere(compiled, options)}
+    plans = {
+        cache: Elsewhere(from_saved_plan, options, LANEWISE_HOME=folder)
+        for cache in ("empty", "full")
+    }
+    workload = build(options)
+    print(torch.cuda.get_device_name(), versions(0), f"transformers {transformers.__version__}")
+    fast = lw.accelerate(workload.model, workload.kwargs["input_ids"])
+    fast.lanewise.save(Path(folder, "plan.json"))
+    for it in References(workload, is_random=False).check(fast, workload.outputs(fast)):
+        errors = f"{it.error:.4f}, and the original's {it.original_error:.4f}"
+        print(f"error against float32 on {it.what}: {errors}: {it.fault or 'agrees'}")
+    contenders = {
+        "lanewise": timed(workload, fast, 5),
+        "lanewise, sampled": timed(workload, fast, 3, **SAMPLED),
+        "transformers": timed(workload, workload.model, 1),
+    }
+    for each in [*rivals.values(), *plans.values()]:
+        each.wait()
+    report(workload, contenders | rivals, plans)
 
 
 def main():
@@ -107,34 +166,8 @@ def main():
     parser.add_argument("--length", type=int, default=128)
     parser.add_argument("--new-tokens", type=int, default=128)
     parser.add_argument("--eager", action="store_true")
-    parser.add_argument("--apply", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    torch.set_grad_enabled(False)
-    workload = build(options)
-    if options.apply:
-        return apply_plan(workload, options.apply)
-
-    model = workload.model
-    print(torch.cuda.get_device_name(), versions(0), f"transformers {transformers.__version__}")
-    fast = lw.accelerate(model, workload.kwargs["input_ids"])
-    for it in References(workload, is_random=False).check(fast, workload.outputs(fast)):
-        errors = f"{it.error:.4f}, and the original's {it.original_error:.4f}"
-        print(f"error against float32 on {it.what}: {errors}: {it.fault or 'agrees'}", flush=True)
-
-    generate = workload.generate
-    contenders = {
-        "lanewise": (functools.partial(generate, fast), 5),
-        "lanewise, sampled": (functools.partial(generate, fast, **SAMPLED), 3),
-        "transformers": (functools.partial(generate, model), 1),
-    }
-    if not options.eager:
-        static = functools.partial(generate, model, cache_implementation="static")
-        contenders["transformers, compiled"] = static, 3
-    for generate, repeat in contenders.values():
-        for count in [workload.new_tokens] * min(repeat, 2) + [1]:
-            generate(count)
-    compare(workload, contenders)
-    in_new_processes(fast)
+    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+        run(parser.parse_args(), folder)
 
 
 if __name__ == "__main__":

@@ -43,8 +43,8 @@ def test_each_family_agrees_on_a_padded_batch(name, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_large_batch_of_16_bits_agrees(device):
-    model = tiny("Qwen3", device, torch.bfloat16, hidden_size=64, intermediate_size=64, head_dim=32)
+def test_a_batch_on_the_matrix_cores_agrees(device):
+    model = tiny("Qwen3", device, torch.bfloat16, hidden_size=72, intermediate_size=72, head_dim=24)
     assert agreement(model, 9, 3, 1, 7, 8).fault is None
 
 
@@ -65,6 +65,8 @@ def test_a_broken_layer_would_show(part):
         (torch.float16, 128, 8, 2, 512, 1000, (1100, 3, 64)),
         (torch.bfloat16, 80, 3, 3, 131, 77, (65, 64, 63, 2)),
         (torch.float32, 256, 4, 1, 200, 2500, (300,)),
+        (torch.bfloat16, 64, 9, 3, 576, 1544, (5,) * 11),
+        (torch.bfloat16, 32, 2, 1, 64, 72, (5,) * 17),
         (torch.float16, 2, 5, 1, 8, 3, (1,)),
     ],
 )

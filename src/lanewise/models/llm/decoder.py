@@ -15,7 +15,7 @@ from lanewise.models.llm import kernels
 from lanewise.models.llm.network import Layer, Linear, Network
 from lanewise.models.llm.replays import Replays
 from lanewise.models.llm.sampling import Sampler, settings_of
-from lanewise.models.llm.tilings import MAX_FUSED_BATCH
+from lanewise.models.llm.tilings import most_fused
 from lanewise.operators.attention.fastest import DTYPES, attention
 from lanewise.operators.chips import chip_of
 from lanewise.operators.matmul.fastest import matmul
@@ -58,9 +58,8 @@ class Decoder:
         self._rows = kernels.Rows(device, network)
         self._attention = kernels.Attention(device, network, self._turns, self.positions)
         self._choice = kernels.Choice(device, network, batch)
-        self._fused = (
-            kernels.Projections(device, network, batch) if batch <= MAX_FUSED_BATCH else None
-        )
+        is_fused = batch <= most_fused(chip_of(device), network)
+        self._fused = kernels.Projections(device, network, batch) if is_fused else None
         self.banned = self._choice.banned
         self._replays = Replays(self.on_gpu)
         self._sampler: Sampler | None = None
@@ -134,6 +133,7 @@ class Decoder:
             normed = rows.add_norm(x, update, layer.mlp_gain)
             inner = rows.swiglu(linear(normed, layer.gate), linear(normed, layer.up))
             update = linear(inner, layer.down)
+        assert update is not None
         x += update
 
     def _linear(self, x: Tensor, layer: Linear) -> Tensor:

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
+from transformers.generation.configuration_utils import GenerationMode
+from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 from lanewise.devices.interface import Device
 from lanewise.models.changes import Calls, NotApplicable, NotCovered
@@ -109,7 +110,7 @@ def _decode(
         run, loop = _start(decoders, input_ids, mask, new_tokens, rules)
         calls.count += 1
         try:
-            listener = streamer and streamer.release()
+            listener = streamer.release() if streamer else None
             made = loop.finish(listener)
             if listener is not None:
                 listener.end()

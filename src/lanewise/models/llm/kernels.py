@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,16 +31,16 @@ Launch = Callable[..., None]
 
 
 @functools.cache
-def _compiled(device: Device, file: HipFile, *instances: str) -> Future[Sequence[LoadedKernel]]:
+def _compiled(device: Any, file: HipFile, *instances: str) -> Future[Sequence[LoadedKernel]]:
     """In the background, so that the files and the prompt's operators all compile at once."""
-    with_one_thread = ThreadPoolExecutor(1)
-    kernels = with_one_thread.submit(device.load, file.unit, instances)
-    with_one_thread.shutdown(wait=False)
+    worker = ThreadPoolExecutor(1)
+    kernels = worker.submit(device.load, file.unit, instances)
+    worker.shutdown(wait=False)
     return kernels
 
 
-def _load(device: Device, file: HipFile, *instances: str, early: bool = True) -> list[Launch]:
-    """Kernels that start `early` must call `await_earlier_kernel`."""
+def _load(device: Device, file: HipFile, *instances: str) -> list[Launch]:
+    """They start early, so each must call `await_earlier_kernel`."""
     distinct, chip = list(dict.fromkeys(instances)), chip_of(device)
     kernels = _compiled(device, file, *distinct)
 
@@ -47,9 +48,7 @@ def _load(device: Device, file: HipFile, *instances: str, early: bool = True) ->
         shape = LaunchShape(grid, (threads, 1, 1))
         stream = torch._C._cuda_getCurrentRawStream(first.get_device()) if chip.card else 0
         values = [_value(it) for it in (first, *others)]
-        kernels.result()[index].launch(
-            chip.starting_early(shape) if early else shape, values, stream
-        )
+        kernels.result()[index].launch(chip.starting_early(shape), values, stream)
 
     return [functools.partial(launch, distinct.index(it)) for it in instances]
 
@@ -65,7 +64,7 @@ def _value(argument: Argument) -> Buffer | bytes:
 
 
 class Projections:
-    """For `batch` vectors, up to MAX_FUSED_BATCH."""
+    """For `batch` vectors, up to `tilings.most_fused`."""
 
     def __init__(self, device: Device, network: Network, batch: int):
         self._network, layer, head = network, network.layers[0], network.head
@@ -107,7 +106,7 @@ class Projections:
 
 
 class Attention:
-    """For one new token of each sequence, at `positions`. `turns` has a row for each of a cache's."""
+    """For one new token of each sequence, at `positions`. `turns` is as long as the cache."""
 
     def __init__(self, device: Device, network: Network, turns: Tensor, positions: Tensor):
         self._network, self._turns, self._positions = network, turns, positions
@@ -141,7 +140,7 @@ class Rows:
             instance("swiglu", dtype, self._width),
             instance("rotate", dtype, network.head_size),
         )
-        self._add_norm, self._swiglu, self._rotate = _load(device, ROWS, *names, early=False)
+        self._add_norm, self._swiglu, self._rotate = _load(device, ROWS, *names)
 
     def add_norm(self, residual: Tensor, update: Tensor | None, gain: Tensor) -> Tensor:
         out, (rows, columns) = torch.empty_like(residual), residual.shape

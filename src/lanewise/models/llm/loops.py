@@ -7,7 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import generation
+from transformers.generation.logits_process import (
+    MinLengthLogitsProcessor,
+    MinNewTokensLengthLogitsProcessor,
+)
+from transformers.generation.stopping_criteria import EosTokenCriteria, MaxLengthCriteria
 
 from lanewise.models.llm.runs import Run
 from lanewise.models.llm.sampling import split_warpers
@@ -40,8 +44,8 @@ class Generated:
 
 
 def loop_for(run: Run, rules: Rules) -> GreedyLoop | GeneralLoop:
-    minima = generation.MinLengthLogitsProcessor, generation.MinNewTokensLengthLogitsProcessor
-    ends = generation.MaxLengthCriteria, generation.EosTokenCriteria
+    minima = MinLengthLogitsProcessor, MinNewTokensLengthLogitsProcessor
+    ends = MaxLengthCriteria, EosTokenCriteria
     is_plain = (
         not (rules.config.do_sample or rules.keeps("scores") or rules.keeps("logits"))
         and all(type(it) in minima for it in rules.processors)
@@ -161,6 +165,6 @@ def _eos_tokens(rule: Any) -> list[int]:
 
 
 def _least_length(processor: Any) -> int:
-    if isinstance(processor, generation.MinLengthLogitsProcessor):
+    if isinstance(processor, MinLengthLogitsProcessor):
         return processor.min_length
     return int(processor.prompt_length_to_skip + processor.min_new_tokens)

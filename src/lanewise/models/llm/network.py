@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -96,7 +97,8 @@ class Network:
         """Each position's cosines and then its sines, from the model's own RoPE, in float32."""
         like = self.embedding.new_empty(0, dtype=torch.float32)
         at = torch.arange(positions, device=like.device).clamp(max=self.fixed_positions - 1)
-        halves = [it[0, :, : self.head_size // 2] for it in self.rotary(like, at[None])]
+        rotary = copy.deepcopy(self.rotary)  # some kinds write to their own buffers
+        halves = [it[0, :, : self.head_size // 2] for it in rotary(like, at[None])]
         return torch.cat(halves, dim=1)
 
     def bytes_per_step(self, batch: int, length: int) -> int:

@@ -8,23 +8,23 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import generation
+from transformers.generation import logits_process
 
 from lanewise.models.llm.replays import Replays
 
 # They look at nothing but the scores, and treat all tokens alike.
 WARPERS = (
-    generation.TemperatureLogitsWarper,
-    generation.TopKLogitsWarper,
-    generation.TopPLogitsWarper,
-    generation.MinPLogitsWarper,
+    logits_process.TemperatureLogitsWarper,
+    logits_process.TopKLogitsWarper,
+    logits_process.TopPLogitsWarper,
+    logits_process.MinPLogitsWarper,
 )
 # These cannot make many tokens tie, as a user's own processor might.
 PENALTIES = (
-    generation.MinLengthLogitsProcessor,
-    generation.MinNewTokensLengthLogitsProcessor,
-    generation.RepetitionPenaltyLogitsProcessor,
-    generation.NoRepeatNGramLogitsProcessor,
+    logits_process.MinLengthLogitsProcessor,
+    logits_process.MinNewTokensLengthLogitsProcessor,
+    logits_process.RepetitionPenaltyLogitsProcessor,
+    logits_process.NoRepeatNGramLogitsProcessor,
 )
 TIES = 64  # top-k also keeps whatever ties with the k-th
 
@@ -40,10 +40,10 @@ def split_warpers(processors: Sequence[Any]) -> tuple[list[Any], list[Any]]:
 def settings_of(processors: Sequence[Any]) -> tuple[Any, ...]:
     """What a sampler depends on: how many candidates it needs, if not all, and its warpers."""
     earlier, warpers = split_warpers(processors)
-    filters = [it for it in warpers if type(it) is not generation.TemperatureLogitsWarper]
+    filters = [it for it in warpers if type(it) is not logits_process.TemperatureLogitsWarper]
     narrows = (
         all(type(it) in PENALTIES for it in earlier)
-        and type(next(iter(filters), None)) is generation.TopKLogitsWarper
+        and type(next(iter(filters), None)) is logits_process.TopKLogitsWarper
         and all(it.filter_value == -torch.inf for it in filters)
     )
     candidates = filters[0].top_k + TIES if narrows else None

@@ -1,4 +1,7 @@
-"""How a decoding step's kernels divide their work. Fields are in their templates' order."""
+"""How a decoding step's kernels divide their work. Fields are in their templates' order.
+
+The numbers are the quickest of those timed on an H200, for layers of Llama 3's 1B and 8B sizes.
+"""
 
 from __future__ import annotations
 
@@ -8,15 +11,20 @@ from typing import NamedTuple
 from lanewise.models.llm.network import Network
 from lanewise.operators.chips import Chip
 from lanewise.operators.hip import ELEMENT_BYTES, PACK_BYTES
+from lanewise.operators.matmul.variants import takes_fragments
 from lanewise.targets.rounding import round_up
 
-MAX_FUSED_BATCH = 4  # past it, the matrix cores are quicker
-MAX_SPLITS = 32
+MOST_SCALAR_SEQUENCES = 4
+MATRIX_SEQUENCES = range(3, 17)
+MATRIX_LINES = 16
+SHORT_CACHE = 1024  # tokens in all. Up to here, attention's time is latency and not traffic.
+MAX_SPLITS = 16
 
 
 class Projection(NamedTuple):
     """`Tiling` of hip/dots.h."""
 
+    on_matrix_cores: bool
     batch: int
     depth: int
     width: int
@@ -34,12 +42,21 @@ class Attention(NamedTuple):
     keys: int
 
 
+def most_fused(chip: Chip, network: Network) -> int:
+    """The largest batch that hip/project.hip serves. Past it, `lw.ops.matmul` is quicker."""
+    return MATRIX_SEQUENCES[-1] if _suits_matrix_cores(chip, network) else MOST_SCALAR_SEQUENCES
+
+
 def projection(chip: Chip, network: Network, batch: int, lines: int, depth: int) -> Projection:
     width = math.gcd(depth, network.alignment)
+    if batch in MATRIX_SEQUENCES and _suits_matrix_cores(chip, network):
+        threads = 256 if chip.card else round_up(batch * MATRIX_LINES, chip.wave_size)
+        return Projection(True, batch, depth, width, threads, MATRIX_LINES, 2 if chip.card else 1)
     if not chip.card:  # the simulator's time goes on instructions, and a lone wave runs the fewest
-        return Projection(batch, depth, width, chip.wave_size, 8, 1)
-    threads = min(256, round_up(depth // width, chip.wave_size))
-    return Projection(batch, depth, width, threads, 8, 1)
+        return Projection(False, batch, depth, width, chip.wave_size, 8, 1)
+    threads = min(256 if batch <= 2 else 128, round_up(depth // width, chip.wave_size))
+    fills_chip = lines >= 8 * 4 * chip.multiprocessors
+    return Projection(False, batch, depth, width, threads, 8 if fills_chip or batch > 1 else 4, 1)
 
 
 def attention(chip: Chip, network: Network, batch: int, capacity: int) -> tuple[Attention, int]:
@@ -47,16 +64,19 @@ def attention(chip: Chip, network: Network, batch: int, capacity: int) -> tuple[
     size, group = network.head_size, network.heads // network.kv_heads
     width = math.gcd(size, PACK_BYTES // ELEMENT_BYTES[network.dtype])
     lanes = min(32, 1 << (size // width - 1).bit_length())
-    is_short = batch * capacity <= 1024
+    keys = max(1, (8 if chip.card else 2) // -(-size // (lanes * width)))
+    is_short = batch * capacity <= SHORT_CACHE
     heads = 1 if is_short else max(it for it in range(1, 5) if group % it == 0)
-    tiling = Attention(
-        size,
-        width,
-        lanes,
-        heads,
-        256 if chip.card else chip.wave_size,
-        8 if is_short and chip.card else 4,
-    )
-    rounds = -(-capacity // (tiling.threads // lanes * tiling.keys))
     blocks = batch * network.heads // heads
-    return tiling, min(rounds, MAX_SPLITS, -(-2 * chip.multiprocessors // blocks))
+    threads = 512 if is_short and batch == 1 else 256 if blocks <= chip.multiprocessors else 128
+    tiling = Attention(size, width, lanes, heads, threads if chip.card else chip.wave_size, keys)
+    rounds = -(-capacity // (tiling.threads // lanes * keys))
+    at_once = chip.multiprocessors * (2 if heads <= 2 and threads <= 256 else 1)
+    return tiling, max(1, min(rounds, MAX_SPLITS, at_once // blocks))
+
+
+def _suits_matrix_cores(chip: Chip, network: Network) -> bool:
+    layer = network.layers[0]
+    width = math.gcd(layer.q.depth, layer.o.depth, layer.down.depth, network.alignment)
+    is_packed = width * ELEMENT_BYTES[network.dtype] == PACK_BYTES
+    return network.dtype == "bfloat16" and is_packed and takes_fragments(chip, network.dtype)

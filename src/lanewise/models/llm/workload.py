@@ -12,14 +12,15 @@ from torch import Tensor
 
 from lanewise.models.changes import NotApplicable
 from lanewise.models.llm.network import family_of, read_network
+from lanewise.models.llm.prompts import Prompt, read_prompt
 from lanewise.models.workloads import Workload
-from lanewise.results.errors import InputError
 from lanewise.results.models import Figure
 
 if TYPE_CHECKING:
     from lanewise.measure.timer import Clock
 
 NEW_TOKENS = 128
+SEARCHED_TOKENS = 16  # under lw.accelerate, where timing the original is most of the wait
 SIMULATED_NEW_TOKENS = 24  # of text for --prompt
 COMPARED_TOKENS = 8
 PROFILED_TOKENS = 4
@@ -38,8 +39,9 @@ def specialise(workload: Workload) -> Workload | None:
     mask = given.get("attention_mask")
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids) if mask is None else mask}
     request = workload.request
-    new_tokens = request.new_tokens or NEW_TOKENS
-    return Generation(request, workload.model, (), inputs, workload.weights, new_tokens)
+    new_tokens = request.new_tokens or (NEW_TOKENS if request.folder else SEARCHED_TOKENS)
+    prompt = read_prompt(request, _vocabulary(workload.model))  # a bad one fails before the search
+    return Generation(request, workload.model, (), inputs, workload.weights, new_tokens, prompt)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Generation(Workload):
     method: ClassVar[str] = "generate"
 
     new_tokens: int = NEW_TOKENS
+    prompt: Prompt | None = None
 
     def generate(self, model: Any, tokens: int, **more: Any) -> Tensor:
         """Exactly so many tokens, and greedy unless `more` says otherwise."""
@@ -85,9 +88,8 @@ class Generation(Workload):
 
     def varied(self) -> Generation:
         """The padding stays where it is."""
-        ids = self.kwargs["input_ids"]
-        vocabulary = self.model.get_submodule("model.embed_tokens").weight.shape[0]
-        return replace(self, kwargs={**self.kwargs, "input_ids": (ids + 1) % vocabulary})
+        ids = (self.kwargs["input_ids"] + 1) % _vocabulary(self.model)
+        return replace(self, kwargs={**self.kwargs, "input_ids": ids})
 
     def small(self) -> Generation:
         inputs = {name: it[:1, -SMALL_PROMPT:] for name, it in self.kwargs.items()}
@@ -125,34 +127,20 @@ class Generation(Workload):
         return copy_gbs and 100 * bytes_read / step_us / 1e3 / copy_gbs
 
     def show(self, model: Any) -> Mapping[str, str]:
-        if (prompt := self.request.prompt) is None:
+        if self.prompt is None:
             return {}
-        tokenizer = self._tokenizer()
-        if tokenizer.chat_template:
-            turn = [{"role": "user", "content": prompt}]
-            text = tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
-            ids = tokenizer(text, add_special_tokens=False).input_ids
-        elif not (ids := tokenizer(prompt).input_ids):
-            raise InputError("the prompt has no tokens")
-        usual = SIMULATED_NEW_TOKENS if self.device.type == "cpu" else NEW_TOKENS
-        inputs = torch.tensor([ids], device=self.device)
+        usual = SIMULATED_NEW_TOKENS if self.is_simulated else NEW_TOKENS
+        ids = torch.tensor([self.prompt.tokens], device=self.device)
         (sequence,) = model.generate(
-            inputs,
-            attention_mask=torch.ones_like(inputs),
+            ids,
+            attention_mask=torch.ones_like(ids),
             max_new_tokens=self.request.new_tokens or usual,
             return_dict_in_generate=False,
             **GREEDY,
         )
-        heading = "Generated text" + ", from random weights" * (self.weights == "random")
-        return {heading: tokenizer.decode(sequence[len(ids) :], skip_special_tokens=True)}
+        text = self.prompt.tokenizer.decode(sequence[ids.shape[1] :], skip_special_tokens=True)
+        return {"Generated text" + ", from random weights" * (self.weights == "random"): text}
 
-    def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
 
-        name, is_trusted = self.request.name, self.request.trust_remote_code
-        try:
-            return AutoTokenizer.from_pretrained(name, trust_remote_code=is_trusted)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"--prompt needs a tokenizer, and {name} has none: {str(error).splitlines()[0]}"
-            ) from error
+def _vocabulary(model: Any) -> int:
+    return len(model.get_input_embeddings().weight)

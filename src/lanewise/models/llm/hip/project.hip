@@ -24,12 +24,12 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
 
   const int first = block * Tile::LINES;
   Dots<T, Tile, true> dots([&](int i) { return layer.line(first + i); }, gain);
-  const int line = first + dots.line();
+  const int line = first + Tile::line();
   const float bias = layer.bias_of(line);
   await_earlier_kernel();
   const float value = dots.with(x, eps) + bias;
-  if (dots.has_result() && line < layer.lines)
-    out[dots.sequence() * layer.lines + line] = narrow<T>(value);
+  if (Tile::has_result() && line < layer.lines)
+    out[Tile::sequence() * layer.lines + line] = narrow<T>(value);
 }
 
 // residual += layer(x)
@@ -40,10 +40,10 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
   const Linear<T, Tile::DEPTH> layer{weight, biases, lines};
   const int first = blockIdx.x * Tile::LINES;
   Dots<T, Tile, false> dots([&](int i) { return layer.line(first + i); });
-  const int line = first + dots.line();
+  const int line = first + Tile::line();
   const float bias = layer.bias_of(line);
-  const bool writes = dots.has_result() && line < lines;
-  T* const place = residual + dots.sequence() * lines + line;
+  const bool writes = Tile::has_result() && line < lines;
+  T* const place = residual + Tile::sequence() * lines + line;
   await_earlier_kernel();
   const T before = load_run<1>(place, writes).at[0];
   const float value = dots.with(x) + bias;
@@ -58,14 +58,15 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
   using Tile = Tiling<NUMBERS...>;
   const Linear<T, Tile::DEPTH> gate{gate_weight, gate_bias, lines}, up{up_weight, up_bias, lines};
   const int first = blockIdx.x * (Tile::LINES / 2);
-  Dots<T, Tile, true> dots([&](int i) { return (i % 2 ? up : gate).line(first + i / 2); }, gain);
-  const int line = first + dots.line() / 2;
-  const bool is_up = dots.line() % 2;
+  const auto start = [&](int i) { return i % 2 ? up.line(first + i / 2) : gate.line(first + i / 2); };
+  Dots<T, Tile, true> dots(start, gain);
+  const int line = first + Tile::line() / 2;
+  const bool is_up = Tile::line() % 2;
   const float bias = is_up ? up.bias_of(line) : gate.bias_of(line);
   await_earlier_kernel();
   const float value = dots.with(x, eps) + bias, partner = exchange(value, 1);
-  if (dots.has_result() && !is_up && line < lines)
-    out[dots.sequence() * lines + line] = narrow<T>(activate<SILU>(value) * partner);
+  if (Tile::has_result() && !is_up && line < lines)
+    out[Tile::sequence() * lines + line] = narrow<T>(activate<SILU>(value) * partner);
 }
 
 // logits = layer(norm(x)), which are not rounded.
@@ -77,9 +78,9 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
   const Linear<T, Tile::DEPTH> layer{weight, biases, lines};
   const int first = blockIdx.x * Tile::LINES;
   Dots<T, Tile, true> dots([&](int i) { return layer.line(first + i); }, gain);
-  const int line = first + dots.line();
+  const int line = first + Tile::line();
   const float bias = layer.bias_of(line);
   await_earlier_kernel();
   const float value = dots.with(x, eps) + bias;
-  if (dots.has_result() && line < lines) logits[dots.sequence() * lines + line] = value;
+  if (Tile::has_result() && line < lines) logits[Tile::sequence() * lines + line] = value;
 }

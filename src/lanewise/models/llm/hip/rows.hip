@@ -1,6 +1,7 @@
 // What lies between the matrix products when there are many rows: a prompt, or a large batch.
 
 #include "activations.h"
+#include "early_start.h"
 #include "rotation.h"
 #include "runs.h"
 
@@ -10,6 +11,7 @@ constexpr int THREADS = 256;
 template <class T, int WIDTH>
 __global__ void __launch_bounds__(THREADS)
     add_norm(T* residual, const T* update, const T* gain, T* out, int columns, float eps) {
+  admit_next_kernel(), await_earlier_kernel();
   const Index row = Index(blockIdx.x) * columns;
   float squares = 0.0f;
   for (int at = threadIdx.x * WIDTH; at < columns; at += THREADS * WIDTH) {
@@ -36,6 +38,7 @@ __global__ void __launch_bounds__(THREADS)
 // up *= silu(gate)
 template <class T, int WIDTH>
 __global__ void __launch_bounds__(THREADS) swiglu(const T* gate, T* up, Index count) {
+  admit_next_kernel(), await_earlier_kernel();
   const Index at = thread_in_grid() * WIDTH;
   if (at >= count) return;
   const Run<T, WIDTH> gates = load_run<WIDTH>(gate + at);
@@ -52,6 +55,7 @@ template <class T, int HEAD>
 __global__ void __launch_bounds__(THREADS)
     rotate(T* q, const T* k, const T* v, const T* q_gain, const T* k_gain, const float* turns,
            T* keys, T* values, int heads, int kv_heads, int capacity, float eps) {
+  admit_next_kernel(), await_earlier_kernel();
   const int head = blockIdx.y * (THREADS / 32) + threadIdx.x / 32;
   if (head >= heads + 2 * kv_heads) return;
   const Rotation<HEAD> rotation(turns, blockIdx.x);
