@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from lanewise.devices.installed import chip_model
 from lanewise.report.campaign import words
 from lanewise.report.phrases import counted, figure
+from lanewise.report.verdict import verdict_text
 from lanewise.results.campaigns import Attempt, History
-from lanewise.results.verdicts import Statement
+from lanewise.results.verdicts import KernelReport, Statement, Verdict
 from lanewise.targets import load_target
 
+MOST_KERNELS = 4
 RULES = (
     "The judge checks each candidate on hidden inputs of several signs, scales and shapes, and on "
     "random weights. Your own kernels must do the work, at the reference's precision. Write every "
@@ -57,6 +59,14 @@ def attempt_line(history: History, attempt: Attempt) -> str:
     return f"attempt {attempt.number}: " + " | ".join(filter(None, parts))
 
 
+def report_text(verdict: Verdict) -> str:
+    """What `lanewise judge` prints, and then the counters and advice that only its JSON has."""
+    kernels = [it for it in verdict.kernels if it.counters] if verdict.is_correct else []
+    slowest = sorted(kernels, key=lambda it: -(it.time_us or 0) * it.launches)[:MOST_KERNELS]
+    details = (line for kernel in slowest for line in _details(kernel))
+    return "\n".join([verdict_text(verdict), *details])
+
+
 def fenced(text: str, language: str = "") -> str:
     """By a fence that the text cannot close."""
     fence = "```"
@@ -67,6 +77,16 @@ def fenced(text: str, language: str = "") -> str:
 
 def source_text(history: History, attempt: Attempt) -> str:
     return fenced(attempt.source, "python" if history.file_name(attempt).endswith(".py") else "cpp")
+
+
+def _details(kernel: KernelReport) -> Iterator[str]:
+    yield f"\n{kernel.name}, grid {kernel.grid}, block {kernel.block}: {kernel.message}"
+    for advice in kernel.advice[1:]:
+        place = f"{advice.where}: " if advice.where else ""
+        yield f"  also: {place}{advice.message} (predicted: {advice.speedup:.2f}x)"
+    for label, counts in {"resources": kernel.resources, "counters": kernel.counters}.items():
+        if told := [f"{name}={it:.10g}" for name, it in (counts or {}).items() if it]:
+            yield f"  {label}: {' '.join(told)}"
 
 
 def _facts(statement: Statement) -> Iterator[str]:

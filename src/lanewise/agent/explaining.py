@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lanewise.agent.briefing import report_text
 from lanewise.agent.workers import Job, job_for
 from lanewise.agent.workers.local import LocalWorkers
 from lanewise.devices.installed import chip_model
-from lanewise.report.verdict import verdict_text
 from lanewise.results.campaigns import History
 from lanewise.results.errors import LanewiseError
 from lanewise.results.verdicts import Statement, Verdict
@@ -38,7 +38,7 @@ class Explainer:
                     job_for(history, best, None), nearest_chip(history.statement)
                 )
                 is_told = verdict.is_correct or verdict.cause == "finding"
-                self._told[best.number] = verdict_text(verdict) if is_told else None
+                self._told[best.number] = report_text(verdict) if is_told else None
             except LanewiseError:
                 self._told[best.number] = None
         return self._told[best.number]

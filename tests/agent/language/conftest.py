@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from model_server import KEY, ModelServer
 
 

@@ -1,11 +1,11 @@
 """Both official clients, against a server on loopback."""
 
 import pytest
+from model_server import DRIPS, HANGS, KEY, Refuses, Says, Sends
 
 from lanewise.agent.language.chat import RETRIES, ChatError, Reply, TooLongError, open_chat
 from lanewise.agent.language.settings import ModelSettings
 from lanewise.results.errors import InputError
-from model_server import DRIPS, HANGS, KEY, Refuses, Says, Sends
 
 
 def ask(server, *script, timeout_s=120):
@@ -62,6 +62,10 @@ def test_a_key_that_the_server_repeats_is_taken_out(either_server):
     assert KEY[:10] not in str(error)
     assert error.__cause__ is None
     assert ask(either_server, Says(f"it is {KEY}")).text == "it is [redacted]"
+
+
+def test_half_of_a_surrogate_pair_is_replaced(server):
+    assert ask(server, Says("a \ud83d b")).text == "a ? b"
 
 
 def test_a_local_server_needs_no_key(either_server, monkeypatch):

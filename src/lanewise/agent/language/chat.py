@@ -59,7 +59,7 @@ def open_chat(settings: ModelSettings) -> Chat:
 
 
 class Chat(ABC):
-    """What it returns and raises is free of the key, which servers sometimes repeat."""
+    """What it sends as text, returns and raises is free of the key, which servers sometimes repeat."""
 
     key_variables: ClassVar[dict[str, str]]  # each gives that argument of the client
     url_hint: ClassVar[str]
@@ -82,7 +82,7 @@ class Chat(ABC):
 
         def converse() -> None:
             try:
-                outcome.put(self._converse(client, rules, question, reply_tokens))
+                outcome.put(self._converse(client, rules, _cleaned(question), reply_tokens))
             except Exception as error:
                 outcome.put(error)
 
@@ -95,7 +95,7 @@ class Chat(ABC):
                 raise ChatError(f"{self._url} gave no reply in {timeout_s:.3g} s") from None
         if isinstance(reply, Exception):
             raise self._explained(reply) from None
-        return replace(reply, text=redacted(reply.text)[:MOST_REPLY_CHARACTERS])
+        return replace(reply, text=_cleaned(reply.text)[:MOST_REPLY_CHARACTERS])
 
     @abstractmethod
     def _connect(self, **options: Any) -> Any: ...
@@ -218,6 +218,11 @@ def _said(error: Any) -> str:
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
     return str(body or error.response.reason_phrase)
+
+
+def _cleaned(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    return str(redacted(text)).encode(errors="replace").decode()
 
 
 def _quoted(said: object) -> str:

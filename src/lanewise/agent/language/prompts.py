@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from lanewise.agent import briefing
 from lanewise.report.campaign import words
-from lanewise.report.verdict import verdict_text
 from lanewise.results.campaigns import Attempt, History
 
 BYTES_PER_TOKEN = 3  # prose has about four, and code with many digits under three
@@ -95,7 +94,7 @@ def _companions(history: History, room: int) -> Iterator[str]:
 
 def _report(attempt: Attempt, detail: Detail) -> str:
     assert attempt.verdict
-    report = _clipped(verdict_text(attempt.verdict), detail.report)
+    report = _clipped(briefing.report_text(attempt.verdict), detail.report)
     return f"The judge on attempt {attempt.number}:\n{report}"
 
 

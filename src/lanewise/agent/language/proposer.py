@@ -12,7 +12,6 @@ from lanewise.agent.language.chat import ChatError, Reply, TooLongError, open_ch
 from lanewise.agent.language.replies import read_reply
 from lanewise.agent.language.settings import ModelSettings
 from lanewise.agent.proposer import Proposer
-from lanewise.records.secrets import redacted
 from lanewise.results.campaigns import Exchange, History, Proposal
 from lanewise.results.errors import UnsupportedError
 
@@ -97,7 +96,7 @@ class LanguageProposer(Proposer):
         left = history.tokens_left
         room = self._context_tokens if left is None else min(left, self._context_tokens)
         for detail in prompts.DETAILS:
-            question = redacted(prompts.question(history, detail, simulation))
+            question = prompts.question(history, detail, simulation)
             spare = room - prompts.tokens_in(prompts.SYSTEM, question)
             if spare >= min(2 * least, most):
                 break

@@ -8,7 +8,7 @@ from typing import Any
 from lanewise.agent import briefing
 from lanewise.report.campaign import words
 from lanewise.report.campaign.document import FORMAT, attempt_json, campaign_json
-from lanewise.report.verdict import verdict_json, verdict_text
+from lanewise.report.verdict import verdict_json
 from lanewise.results.campaigns import Attempt, History
 from lanewise.results.verdicts import Verdict
 
@@ -39,7 +39,7 @@ def started(history: History, shows_start: bool) -> Answer:
 def judged(verdict: Verdict, run_id: int | None, troubles: list[str]) -> Answer:
     document = verdict_json(verdict)
     fields = {name: document[name] for name in _VERDICT_FIELDS}
-    return Answer("\n".join([verdict_text(verdict), *troubles]), {"run": run_id, **fields})
+    return Answer("\n".join([briefing.report_text(verdict), *troubles]), {"run": run_id, **fields})
 
 
 def submitted(history: History, attempt: Attempt) -> Answer:
@@ -77,7 +77,7 @@ def _problem(history: History) -> list[str]:
 
 
 def _report(history: History, attempt: Attempt) -> list[str]:
-    verdict = [verdict_text(attempt.verdict)] if attempt.verdict else []
+    verdict = [briefing.report_text(attempt.verdict)] if attempt.verdict else []
     return [briefing.attempt_line(history, attempt), *verdict]
 
 

@@ -16,7 +16,7 @@ from lanewise.agent.server.answers import Answer
 from lanewise.agent.tasks import default_start, make_task, suffix_of
 from lanewise.agent.workers import Job, Workers, job_for
 from lanewise.judging.judge import read_candidate
-from lanewise.records.campaigns import MAX_SOURCE_BYTES, history_of
+from lanewise.records.campaigns import MAX_SOURCE_BYTES, SUFFIXES, history_of
 from lanewise.records.keeping import keep
 from lanewise.records.store import Store
 from lanewise.report.verdict import to_record
@@ -44,6 +44,8 @@ class Given:
     def read(self) -> tuple[str, str]:
         """Its text and its suffix."""
         if file := self.file:
+            if file.suffix not in SUFFIXES:
+                raise InputError(f"{file} is no candidate: it is not {' or '.join(SUFFIXES)}")
             return read_candidate(file).text, file.suffix
         if not (self.source and self.source.strip()):
             raise InputError("there is no candidate", fix="give its text as source, or its path")

@@ -1,8 +1,8 @@
 """The tools as an agent sees them. Their names and arguments are public, and never change."""
 
 import functools
-import inspect
 import itertools
+import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -116,7 +116,7 @@ class Tools:
         problem: Problem = None,
         settings: Settings = (),
         against: Annotated[
-            Rival, Field(description="The best attempt so far, eager PyTorch, or torch.compile.")
+            Rival, Field(description="The best attempt (eager if none), eager, or torch.compile.")
         ] = "best",
         campaign: CampaignId = None,
     ) -> CallToolResult:
@@ -180,7 +180,7 @@ def make_server(desk: Desk) -> MCPServer:
         tool = getattr(Tools(desk), name)
         server.add_tool(
             tool,
-            description=" ".join(inspect.cleandoc(tool.__doc__).split()),
+            description=" ".join(tool.__doc__.split()),
             annotations=ToolAnnotations(read_only_hint=name == "history"),
         )
     return server
@@ -205,7 +205,12 @@ async def _beat(context: Context) -> None:
 
 def _result(work: Callable[..., Answer], *arguments: Any) -> CallToolResult:
     try:
-        document = redacted(work(*arguments).document)
+        document = _sendable(work(*arguments).document)
     except LanewiseError as error:
-        return CallToolResult(content=[TextContent(text=redacted(str(error)))], is_error=True)
+        return CallToolResult(content=[TextContent(text=_sendable(str(error)))], is_error=True)
     return CallToolResult(content=[TextContent(text=document["text"])], structured_content=document)
+
+
+def _sendable(value: object) -> Any:
+    """With no keys, and no half of a surrogate pair, on which the transport would end."""
+    return json.loads(json.dumps(redacted(value), ensure_ascii=False).encode(errors="replace"))

@@ -183,6 +183,7 @@ def _joined(address: str) -> Any:
     if address != "auto":
         _check_listening(address)
     os.environ.update(QUIET)
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")  # its 20 tries take minutes
     try:
         import ray
     except ImportError as error:
