@@ -11,21 +11,20 @@ small sizes, even on a GPU. The controls are the unchanged solutions, and on a G
 
 import argparse
 import contextlib
-import itertools
 import json
 import math
 import multiprocessing
-import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from mutants import Mutant, sample
 
 from lanewise.devices.selection import choose_device, open_gpu
+from lanewise.judging.assignments import staged
 from lanewise.judging.judge import Judge
 from lanewise.judging.practice import SUFFIXES, load_spec, problem_names, solution_path
 from lanewise.operators.ladder import ladder
@@ -71,7 +70,7 @@ class Oracle:
     def __init__(self, device):
         self._device, self._process = device, None
 
-    def ask(self, mutant):
+    def ask(self, problem, path):
         if self._process is None:
             context = multiprocessing.get_context("forkserver")
             context.set_forkserver_preload(["oracle"])
@@ -79,27 +78,31 @@ class Oracle:
             self._process = context.Process(target=_serve, args=(theirs, self._device), daemon=True)
             self._process.start()
             theirs.close()
-        self._pipe.send(mutant)
+        self._pipe.send((problem, path))
         try:
             answer = self._pipe.recv() if self._pipe.poll(ORACLE_S) else ("unknown", "no answer")
         except EOFError:
             answer = "changed", "it faults, and ends its process"
         if answer[0] == "unknown" or answer[1].startswith(("it faults,", "it faults the GPU")):
-            self._process = self._process.kill()
+            self.close()
         return answer
+
+    def close(self):
+        if self._process:
+            self._process.kill()
+        self._process = None
 
 
 def _serve(pipe, device):
     from oracle import effect_of
 
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(EOFError):
-        for number in itertools.count():
-            mutant = pipe.recv()
-            (path := Path(folder, f"{number}_{mutant.file}")).write_text(mutant.text)
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while question := pipe.recv():
             try:
-                pipe.send(effect_of(mutant.problem, path, device))
+                answer = effect_of(*question, device)
             except Exception as error:  # the oracle's own, which is not a changed result
-                pipe.send(("unknown", repr(error)[:300]))
+                answer = "unknown", repr(error)[:300]
+            pipe.send(answer)
 
 
 def examine(problem, dtype, mutants, device, oracle, until=math.inf):
@@ -111,12 +114,14 @@ def examine(problem, dtype, mutants, device, oracle, until=math.inf):
         for mutant in mutants:
             if time.monotonic() > until:
                 return
+            path = staged({mutant.file: mutant.text}) / mutant.file
             is_control = mutant.kind == CONTROL
-            effect, why = ("same", "") if is_control else oracle.ask(mutant)
-            entry = asdict(replace(mutant, text="")) | {"effect": effect, "why": why}
+            effect, why = ("same", "") if is_control else oracle.ask(problem, path)
+            entry = asdict(mutant) | {"effect": effect, "why": why}
+            del entry["text"]
             entry["device"] = judge.statement.product if device[:3] == "gpu" else device
             if effect != "no-build":
-                verdict = judge.judge(Source(mutant.file, mutant.text), Terms(timed=False))
+                verdict = judge.judge(Source(str(path), mutant.text), Terms(timed=False))
                 entry |= {"verdict": verdict.verdict, "cause": verdict.cause}
                 entry["reason"] = verdict.reason[:300]
             yield entry

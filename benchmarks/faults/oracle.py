@@ -6,6 +6,7 @@ It shares with the judge only the problem's float64 reference, and the means of 
 import functools
 import inspect
 import math
+import re
 from dataclasses import replace
 from random import Random
 
@@ -13,7 +14,7 @@ import torch
 from triton.compiler.errors import CompilationError
 
 from lanewise.compiler.options import Options
-from lanewise.compiler.units import load_unit
+from lanewise.compiler.units import load_unit, with_appended
 from lanewise.devices.selection import choose_device
 from lanewise.judging import native, solve
 from lanewise.judging.places import GpuPlace, HostingPlace
@@ -97,10 +98,7 @@ def _difference(spec, case, values, mutant, original, memory):
     def errors(call):
         arrays = [*inputs, torch.empty(truth.shape, dtype=dtype)]
         rooms = [_guarded(it, at < len(inputs)).to(memory) for at, it in enumerate(arrays)]
-        call(
-            [room[GUARD:-GUARD].view(it.shape) for room, it in zip(rooms, arrays, strict=True)],
-            numbers,
-        )
+        call(rooms, [it.shape for it in arrays], numbers)
         room = rooms[-1].cpu()
         guards = torch.cat([room[:GUARD], room[-GUARD:]]).view(torch.uint8)
         found = (room[GUARD:-GUARD].view(truth.shape).double() - truth).abs()
@@ -126,16 +124,29 @@ def _guarded(array, is_input):
 
 @functools.cache
 def _caller(path, place):
+    """A kernel is given arrays that lie inside their guards, so that straying is no fault yet."""
     if path.suffix == ".py":
         function = PythonFile(path).run()["solve"]
         names = list(inspect.signature(function).parameters)
-        return lambda arrays, numbers: function(*arrays, *map(numbers.get, names[len(arrays) :]))
-    unit = load_unit(path, Options())
+
+        def call_triton(rooms, shapes, numbers):
+            arrays = [it[GUARD:-GUARD].view(shape) for it, shape in zip(rooms, shapes, strict=True)]
+            function(*arrays, *map(numbers.get, names[len(arrays) :]))
+
+        return call_triton
+    # Built as the judge builds it, so that on a GPU it is compiled only once.
+    unit = load_unit(path, Options(defines=("main=lanewise_unused_main",)))
     declared = solve.declared_parameters(unit)
-    unit = native.adapted(unit, declared)
+    if place.gpu is None:  # the simulator allocates just what it is passed
+        (head,) = re.findall(r'extern "C" void solve\([^)]*\)', unit.text)
+        passed = ", ".join(it.name + f" + {GUARD}" * it.is_array for it in declared)
+        wrapper = f"#undef solve\n{head} {{ unguarded({passed}); }}\n"
+        unit = with_appended(load_unit(path, Options(defines=("solve=unguarded",))), wrapper, "<>")
+    unit, skipped = native.adapted(unit, declared), 0 if place.gpu is None else GUARD
 
-    def call(arrays, numbers):
+    def call_hip(rooms, _shapes, numbers):
+        *inputs, output = (it[skipped:] for it in rooms)
         given = [numbers[it.name] for it in declared if not it.is_array]
-        place.native_call(unit, arrays[:-1], given)(arrays[-1:])
+        place.native_call(unit, inputs, given)([output])
 
-    return call
+    return call_hip
