@@ -20,3 +20,13 @@ def pytest_runtest_setup(item):
     has_gpu = any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg"))
     if item.get_closest_marker("gpu") and not has_gpu:
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """An empty one, with the test's own folder as the current one."""
+    from lanewise.records.store import Store
+
+    monkeypatch.setenv("LANEWISE_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return Store()

@@ -98,6 +98,7 @@ class Campaign:
         store = store or Store()
         run = store.load(run_id)
         campaign = cls(Ledger(store, run), resumable(run), workers)
+        _check_card(campaign.history, campaign._workers)
         campaign._record("sitting", _with_versions(sitting))
         return campaign
 
@@ -135,13 +136,8 @@ class Campaign:
         """Times the winner again, against the start. If it is refuted, then the winner before."""
         with self._turn:
             self.settle()
-            if not self.history.statement.simulated:
-                while len(winners := self.history.winners) > 1 and not self._best.final:
-                    self._retime("final", winners[0])
-                done = self.history.versus_baseline
-                is_timed = done and (done.number,) == winners[-1:]
-                if winners and not is_timed:
-                    self._retime("baseline", None)
+            while step := self._last_step():
+                self._retime(*step)
             best = self.history.incumbent
             self._record("ending", Ending(reason, best.number if best else None))
             return self.history
@@ -150,9 +146,15 @@ class Campaign:
         """Ends the workers. A campaign that is not finished can be resumed."""
         self._workers.close()
 
-    @property
-    def _best(self) -> Attempt:
-        return self.history.attempt(self.history.winners[-1])
+    def _last_step(self) -> tuple[str, int | None] | None:
+        """The kind of timing that the best still lacks, and its rival there."""
+        history = self.history
+        if history.statement.simulated or not (best := history.incumbent):
+            return None
+        if len(history.winners) > 1 and not best.final:
+            return "final", history.winners[0]
+        is_done = history.versus_baseline and history.versus_baseline.number == best.number
+        return None if is_done else ("baseline", None)
 
     def _fill(self, proposer: Proposer) -> StopReason | None:
         """Gives each idle worker a job. Until one candidate is correct, they go one at a time."""
@@ -194,7 +196,14 @@ class Campaign:
         done, _ = wait(self._flying, return_when=FIRST_COMPLETED)
         for future in sorted(done, key=lambda it: (bool(it.exception()), self._flying[it][0])):
             number, rival = self._flying.pop(future)
-            self._rule(number, rival, future.result())
+            if not (isinstance(future.exception(), InputError) and self._is_refuted(rival)):
+                self._rule(number, rival, future.result())
+
+    def _is_refuted(self, rival: int | None) -> bool:
+        """An incumbent that has failed as a rival is judged again, lest it end the campaign."""
+        if rival and (rival,) == self.history.winners[-1:]:
+            self._retime("baseline", None)
+        return rival is not None and self.history.attempt(rival).is_refuted
 
     def _rule(self, number: int, rival: int | None, verdict: Verdict) -> None:
         verdict = _as_stored(verdict)
@@ -202,7 +211,8 @@ class Campaign:
         self._record("hearing", Hearing(number, rival, verdict, decision), number)
 
     def _retime(self, kind: str, rival: int | None) -> None:
-        history, best = self.history, self._best
+        history = self.history
+        best = history.attempt(history.winners[-1])
         job = job_for(history, best, history.attempt(rival) if rival else None)
         job = replace(job, processes=history.rules.final_processes)
         verdict = _as_stored(self._workers.submit(job).result())
@@ -215,6 +225,16 @@ class Campaign:
         self._ledger.append(kind, body, heading_record(history))
         self.history = history
         self.listener(history, kind, history.attempt(number) if number else None)
+
+
+def _check_card(history: History, workers: Workers) -> None:
+    then, now = history.statement, workers.describe(history.task.assignment)
+    if (then.product, then.simulated) != (now.product, now.simulated):
+        raise InputError(
+            f"campaign {history.id} ran on {then.device} ({then.product}), and its times say "
+            f"nothing of {now.device} ({now.product})",
+            fix="begin a new campaign, with its best source as --start",
+        )
 
 
 def _completed(proposal: Proposal, history: History) -> Proposal:

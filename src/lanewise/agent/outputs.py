@@ -50,14 +50,14 @@ def _write_source(folder: Path, history: History, attempt: Attempt) -> str:
     """Under the start's own name, among its companions, so that it runs where it is."""
     for name, text in history.task.companions.items():
         _write(folder, name, text)
-    return _write(folder, history.file_name(attempt), attempt.source)
+    return _write(folder, history.file_name(attempt), words.as_written(history, attempt))
 
 
 def _write(folder: Path, name: str, text: str) -> str:
     path = folder / PurePosixPath(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")
+        path.write_text(text, encoding="utf-8", errors="replace", newline="")
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     return str(path)

@@ -80,7 +80,7 @@ def _hearing_faults(before: History, kind: str, hearing: Hearing) -> Iterator[st
     if verdict.samples and not _is_median(verdict.time_us, hearing):
         yield "its recorded time does not follow from its samples"
     if kind == "hearing":
-        if hearing.rival is not None and hearing.rival not in before.winners:
+        if hearing.rival and before.attempt(hearing.rival).outcome not in ("first", "won"):
             yield f"its rival, attempt {hearing.rival}, was never the incumbent"
     elif (hearing.number,) != before.winners[-1:]:
         yield "it was timed as the winner, but was not"

@@ -50,7 +50,9 @@ class Request:
     settings: tuple[str, ...] = ()
     dtype: str | None = None
     baseline: PeerName | None = None
+    fixed_shapes: bool = False
     timeout_s: float | None = None
+    memory_gib: float | None = None
     roofline_percent: int | None = None
     seed: int | None = None
     knobs: tuple[str, ...] = ()
@@ -77,7 +79,6 @@ def begin(request: Request, tell: Tell) -> tuple[Campaign, Proposer]:
         on_failure.callback(workers.close)
         if earlier:
             assert earlier.id is not None
-            _check_card(earlier, workers)
             campaign = Campaign.resume(earlier.id, sitting, workers=workers)
         else:
             campaign = _open(request, sitting, workers, is_search, tell)
@@ -105,7 +106,13 @@ def _open(
 ) -> Campaign:
     assignment, start = _problem(request, workers.device, tell)
     baseline = request.baseline or "eager"
-    task, text = make_task(assignment, start, baseline=baseline, timeout_s=request.timeout_s)
+    task, text = make_task(
+        assignment,
+        start,
+        baseline=baseline,
+        timeout_s=request.timeout_s,
+        memory_gib=request.memory_gib,
+    )
     task = replace(task, script=_script(request))
     if is_search and text is None:
         workers.describe(task.assignment)  # what is wrong with the problem comes first
@@ -126,7 +133,9 @@ def _problem(request: Request, device: str | None, tell: Tell) -> tuple[Assignme
         from lanewise.agent.scripts import prepare
 
         return prepare(request.problem, request.kernel, request.arguments, device, tell)
-    assignment = Assignment(request.problem, device, request.settings, request.dtype)
+    assignment = Assignment(
+        request.problem, device, request.settings, request.dtype, not request.fixed_shapes
+    )
     if request.start is not None:
         return assignment, Path(request.start)
     if start := default_start(request.problem, device):
@@ -197,7 +206,9 @@ def _asked(request: Request) -> dict[str, object]:
         "--set": request.settings or None,
         "--dtype": request.dtype,
         "--baseline": request.baseline,
+        "--fixed-shapes": request.fixed_shapes or None,
         "--timeout": request.timeout_s,
+        "--memory": request.memory_gib,
         "--roofline": request.roofline_percent,
         "--seed": request.seed,
     }
@@ -213,18 +224,10 @@ def _differences(asked: Mapping[str, object], history: History) -> list[str]:
         "--set": task.assignment.settings,
         "--dtype": task.assignment.dtype,
         "--baseline": task.baseline,
+        "--fixed-shapes": not task.assignment.other_shapes,
         "--timeout": task.timeout_s,
+        "--memory": task.memory_gib,
         "--roofline": round(100 * (history.rules.roofline_share or 0)),
         "--seed": history.seed,
     }
     return [name for name, it in asked.items() if it != facts[name]]
-
-
-def _check_card(history: History, workers: Workers) -> None:
-    then, now = history.statement, workers.describe(history.task.assignment)
-    if (then.product, then.simulated) != (now.product, now.simulated):
-        raise InputError(
-            f"campaign {history.id} ran on {then.device} ({then.product}), and its times say "
-            f"nothing of {now.device} ({now.product})",
-            fix="begin a new campaign, with its best source as --start",
-        )

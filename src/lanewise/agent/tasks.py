@@ -45,6 +45,7 @@ def make_task(
     root = os.path.commonpath([it.parent for it in texts])
     companions = {path.relative_to(root).as_posix(): it for path, it in texts.items()}
     del companions[name := _absolute(start).relative_to(root).as_posix()]
+    task = replace(task, start_has_crlf=b"\r\n" in start.read_bytes())
     return replace(task, name=name, companions=companions, start_path=_as_shown(start)), text
 
 

@@ -98,8 +98,14 @@ def optimize(
     baseline: Annotated[
         Baseline | None, typer.Option(help="What the best is also timed against. [default: eager]")
     ] = None,
+    fixed_shapes: Annotated[
+        bool, typer.Option("--fixed-shapes", help="Try no other sizes than the problem's own.")
+    ] = False,
     timeout: Annotated[
-        float | None, _option("SECONDS", "For each candidate.", min=0.001, max=86_400)
+        float | None, _option("SECONDS", "For each call of a candidate.", min=0.001, max=86_400)
+    ] = None,
+    memory: Annotated[
+        float | None, _option("GIB", "Of the host's, for a candidate.", min=0.001, max=1e6)
     ] = None,
     output: Annotated[
         str | None, _option("DIR", "For the results. [default: campaign-ID]", "--output", "-o")
@@ -142,7 +148,9 @@ def optimize(
         settings=tuple(settings or ()),
         dtype=dtype,
         baseline=baseline.value if baseline else None,
+        fixed_shapes=fixed_shapes,
         timeout_s=timeout,
+        memory_gib=memory,
         roofline_percent=roofline,
         seed=seed,
         knobs=tuple(knobs or ()),

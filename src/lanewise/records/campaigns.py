@@ -91,8 +91,7 @@ def advanced(history: History, kind: str, body: Mapping[str, Any]) -> History:
         case "final":
             return _retimed(history, from_plain(Hearing, body))
         case "baseline":
-            _subject(history, hearing := from_plain(Hearing, body))
-            return replace(history, versus_baseline=hearing)
+            return _compared(history, from_plain(Hearing, body))
         case "ending":
             return replace(history, stopped=from_plain(Ending, body).reason)
     raise InputError(f"no entry is of the kind {kind[:40]!r}")
@@ -151,9 +150,17 @@ def _heard(history: History, hearing: Hearing) -> History:
 
 def _retimed(history: History, hearing: Hearing) -> History:
     attempt = replace(_subject(history, hearing), final=hearing)
-    _require(attempt.number in history.winners[1:], f"attempt {attempt.number} had not won")
+    _require(attempt.number in history.winners, f"attempt {attempt.number} had not won")
     winners = tuple(it for it in history.winners if it != attempt.number or not attempt.is_refuted)
     return replace(_with(history, attempt), winners=winners)
+
+
+def _compared(history: History, hearing: Hearing) -> History:
+    """To be slower than the baseline refutes nothing, but to fail beside it does."""
+    if not hearing.verdict.is_correct:
+        return _retimed(history, hearing)
+    _subject(history, hearing)
+    return replace(history, versus_baseline=hearing)
 
 
 def _subject(history: History, hearing: Hearing) -> Attempt:

@@ -32,6 +32,7 @@ class Task:
     name: str = "candidate.py"
     companions: Mapping[str, str] = field(default_factory=dict)
     start_path: str | None = None
+    start_has_crlf: bool = False
     script: tuple[str, ...] = ()
     baseline: PeerName = "eager"
     timeout_s: float | None = None
@@ -114,7 +115,7 @@ class Hearing:
 
 @dataclass(frozen=True)
 class Attempt:
-    """Numbered from 1. `final` is its timing in fresh processes, if it came to that."""
+    """Numbered from 1. `final` is its timing in fresh processes, or what else refuted it."""
 
     number: int
     proposal: Proposal

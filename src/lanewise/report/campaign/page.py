@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+
+import jinja2
 
 from lanewise.report import phrases
 from lanewise.report.campaign import words
@@ -43,21 +46,22 @@ class Progress:
 def page_html(history: History) -> str:
     nodes = tree(history)
     first, best = history.first, history.incumbent
-    return (
-        templates(HERE)
-        .get_template("page.html")
-        .render(
-            history=history,
-            words=words,
-            phrases=phrases,
-            nodes=nodes,
-            lanes=1 + max((it.lane for it in nodes), default=0),
-            progress=_progress(history),
-            details=_details(history),
-            best_diff=_cut(words.diff(history, first, best)) if first and best else "",
-            style=(ASSETS / "page.css").read_text(encoding="utf-8"),
-        )
+    return _template().render(
+        history=history,
+        words=words,
+        phrases=phrases,
+        nodes=nodes,
+        lanes=1 + max((it.lane for it in nodes), default=0),
+        progress=_progress(history),
+        details=_details(history),
+        best_diff=_cut(words.diff(history, first, best)) if first and best else "",
+        style=(ASSETS / "page.css").read_text(encoding="utf-8"),
     )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    return templates(HERE).get_template("page.html")
 
 
 def tree(history: History) -> list[Node]:
@@ -107,7 +111,8 @@ def _progress(history: History) -> Progress | None:
     ]
     wins = sorted((x, y) for it, x, y in marks if it.number in history.winners and it.time_us)
     steps = "".join(f"H{x}V{y}" if at else f"M{x} {y}" for at, (x, y) in enumerate(wins))
-    ticks_us = [float(f"{math.exp(low + (high - low) * at / 8):.3g}") for at in (1, 3, 5, 7)]
+    digits = 2 if high - low > 1 else 3
+    ticks_us = [float(f"{math.exp(low + (high - low) * at / 8):.{digits}g}") for at in (1, 3, 5, 7)]
     ticks = [(height(it), words.time(it)) for it in ticks_us]
     return Progress(
         marks, steps and f"{steps}H100", ticks, height(limit_us) if is_limit_near else None
@@ -128,7 +133,8 @@ def _details(history: History) -> dict[int, list[tuple[str, str, str]]]:
 
 def _panels(history: History, attempt: Attempt) -> list[tuple[str, str, str]]:
     proposal = attempt.proposal
-    panels = [("open", "Note", proposal.note), ("open", "Pruned", proposal.pruned or "")]
+    note = "" if proposal.note.strip() == words.idea(attempt) else proposal.note
+    panels = [("open", "Note", note), ("open", "Pruned", proposal.pruned or "")]
     titles = ["The judge"] * len(attempt.hearings) + ["Timed again"]
     panels += [("open", *it) for it in zip(titles, words.verdicts(attempt), strict=False)]
     if proposal.parent and proposal.source:
@@ -144,5 +150,6 @@ def _panels(history: History, attempt: Attempt) -> list[tuple[str, str, str]]:
 
 
 def _cut(text: str) -> str:
+    text = text.replace("\r\n", "\n")
     rest = len(text) - MOST_TEXT
     return f"{text[:MOST_TEXT]}\n({rest:,} more characters are in the ledger)" if rest > 0 else text

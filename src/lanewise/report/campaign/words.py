@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Mapping
 
 from lanewise.report.phrases import counted, figure, percent, shortened
@@ -35,7 +36,8 @@ def speedup(decision: Decision | None) -> str:
         return ""
     if decision.low is None or decision.high is None:
         return f"{decision.speedup:.2f}x"
-    return f"{decision.speedup:.2f}x ({decision.low:.3f} to {decision.high:.3f})"
+    digits = 3 if abs(decision.low - 1) < 0.05 else 2  # near a win, the third decides
+    return f"{decision.speedup:.2f}x ({decision.low:.{digits}f} to {decision.high:.{digits}f})"
 
 
 def standing(history: History, attempt: Attempt) -> str:
@@ -116,9 +118,15 @@ def shortlist(history: History) -> list[Attempt]:
 
 
 def result(history: History) -> list[str]:
+    refutations = [
+        f"Attempt {it.number} was the best, but not when it was judged again: "
+        + (headline(trouble(it)) or f"{speedup(it.final.decision)} over the first.")
+        for it in history.attempts
+        if it.final and it.is_refuted
+    ]
     first, best = history.first, history.incumbent
     if not first or not best:
-        return ["No candidate is correct."]
+        return ["No candidate is correct.", *refutations]
     start = "the start" if first.proposal.author == "start" else f"attempt {first.number}"
     verdict = best.final.verdict if best.final else best.verdict
     assert verdict
@@ -136,16 +144,10 @@ def result(history: History) -> list[str]:
         )
     elif factor := gain(history):
         lines.append(f"That is {factor:.2f}x over {start}, by prediction.")
-    lines += [
-        f"Attempt {it.number} had won, but not when it was judged again: "
-        + (headline(trouble(it)) or f"{speedup(it.final.decision)} over {start}.")
-        for it in history.attempts
-        if it.final and it.is_refuted
-    ]
+    lines += refutations
     if (versus := history.versus_baseline) and versus.number == best.number:
         peer = {"eager": "the eager reference", "compile": "torch.compile"}[history.task.baseline]
-        found = speedup(versus.decision) or headline(versus.verdict.reason)
-        lines.append(f"Against {peer}: {found}.")
+        lines.append(f"Against {peer}: {speedup(versus.decision)}.")
     if history.statement.simulated:
         lines.append("A prediction accepts nothing: time the shortlist on a GPU.")
     return lines
@@ -167,9 +169,16 @@ def diff(history: History, old: Attempt, new: Attempt) -> str:
     path = history.task.start_path or history.task.name
     is_renamed = history.file_name(old) != history.file_name(new)
     names = (history.file_name(old), history.file_name(new)) if is_renamed else (path, path)
-    lines = difflib.unified_diff(_lines(old.source), _lines(new.source), *names)
+    lines = difflib.unified_diff(*(_lines(as_written(history, it)) for it in (old, new)), *names)
     return "".join(
         it if it[-1] == "\n" else f"{it}\n\\ No newline at end of file\n" for it in lines
+    )
+
+
+def as_written(history: History, attempt: Attempt) -> str:
+    """With the line ends of the user's own file."""
+    return (
+        re.sub("\r?\n", "\r\n", attempt.source) if history.task.start_has_crlf else attempt.source
     )
 
 
