@@ -38,11 +38,11 @@ def blaming_the_model(what: str = "the model fails on its example inputs") -> It
 def telling_of_the_device() -> Iterator[None]:
     try:
         yield
-    except LanewiseError:
+    except OutOfMemoryError:
         raise
-    except (MemoryError, RuntimeError) as error:
+    except (MemoryError, RuntimeError, InputError) as error:
         if is_out_of_memory(error):
-            said = ". ".join(str(error).split(". ")[:2]).rpartition("DefaultCPUAllocator: ")[2]
+            said = ". ".join(str(error).rpartition("DefaultCPUAllocator: ")[2].split(". ")[:2])
             raise OutOfMemoryError(
                 f"the model does not fit in memory: {said or 'none is left'}",
                 fix="try a smaller batch or length, or a 16-bit type",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -15,7 +16,7 @@ import lanewise.ops as ops
 from lanewise.models.agreement import agree, wider_type
 from lanewise.models.changes import Calls, Change, NotApplicable, Settings
 from lanewise.models.copies import sharing_copy, widened, wider_view
-from lanewise.models.operands import Operand, found_in
+from lanewise.models.operands import Operand
 from lanewise.models.recording import Step, recording, recording_of
 from lanewise.models.tensors import describe, held_tensors
 from lanewise.models.workloads import Workload
@@ -76,8 +77,8 @@ class Handwritten(Change):
             by_module[step.modules[-1:]].append(step)
         inputs = {}
         for (path,), steps in ((key, it) for key, it in by_module.items() if key):
-            if {it.name for it in steps} <= self.made_of:
-                given: Operand = found_in(steps[0].arguments, Operand)[0]
+            if all(it.operator and it.name in self.made_of for it in steps):
+                given = replace(steps[0].results[0], dtype=steps[-1].results[0].dtype)
                 if given.shape and self._recognise(model.get_submodule(path), len(given.shape)):
                     inputs[path] = given
         return inputs

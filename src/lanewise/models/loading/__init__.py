@@ -26,7 +26,7 @@ def load(request: Request, device: torch.device) -> Workload:
     require_weights(workload.model)
     with blaming_the_model():
         workload = _placed(workload, device, request.dtype and getattr(torch, request.dtype))
-        if request.random_weights and workload.weights != "random":
+        if request.random_weights and workload.weights != "random":  # a loader may draw its own
             randomise(workload.model.eval(), workload.fresh().profiled)
             workload = replace(workload, weights="random")
     return workload
