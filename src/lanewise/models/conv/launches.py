@@ -83,7 +83,7 @@ def convolution_launch(tiling: Tiling, operands: Operands, starts_early: bool) -
     rounds = layer.dtype == "float32" and x.is_cuda and torch.backends.cudnn.allow_tf32
     flags = taps_innermost and not tiling.is_flat, layer.gathers, rounds
     kernel = CONVOLUTION.kernel(
-        device, "convolution", layer.dtype, *tiling.wave_tile, *window, *flags
+        device, "convolution", layer.dtype, tiling.wave_tile, *window, *flags
     )
     (rows, columns), (down, across) = tiling.rectangle, tiling.tiles
     chunk_packs, threads = tiling.chunk // layer.pack, tiling.waves * chip_of(device).wave_size

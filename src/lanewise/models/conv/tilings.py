@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,10 +15,23 @@ from lanewise.targets.rounding import round_up
 
 SIDE = 16
 SUMS_PADDING = 8
-WAVE_TILES = (1, 1), (2, 1), (1, 2), (2, 2), (4, 2)  # in sixteens of pixels, and of filters
-BLOCK_THREADS = 128, 256, 512
+WAVE_TILES = 1, 2  # sixteens of pixels, and as many of filters
+BLOCK_THREADS = 128, 256
 # The larger leaves room beside a block for one of the next layer, which starts early.
-LDS_BUDGETS = 54 << 10, 112 << 10
+LDS_BUDGETS = 54 << 10, 112 << 10, 168 << 10
+RESIDENT_THREADS = 1024  # on a multiprocessor, with the smaller wave tile
+# Least squares over the times of all tilings of YOLO11n's and ResNet-50's layers on an H200.
+COSTS_NS = {
+    "later chunks": 516,
+    "a thread's fragments": 8.2,
+    "a thread's outputs": 347,
+    "a thread's gathers": 189,
+    "waves": 56,
+    "fragments": 1.58,
+    "patch packs": 0.077,
+    "partial sums": 0.23,
+    "packs from L2": 0.27,
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,7 @@ class Tiling:
     in one image, unless the layer `is_flat`."""
 
     layer: Layer
-    wave_tile: tuple[int, int]
+    wave_tile: int
     waves_m: int
     waves_n: int
     waves_k: int
@@ -54,11 +68,11 @@ class Tiling:
 
     @property
     def block_m(self) -> int:
-        return self.wave_tile[0] * SIDE * self.waves_m
+        return self.wave_tile * SIDE * self.waves_m
 
     @property
     def block_n(self) -> int:
-        return self.wave_tile[1] * SIDE * self.waves_n
+        return self.wave_tile * SIDE * self.waves_n
 
     @functools.cached_property
     def rectangle(self) -> tuple[int, int]:
@@ -147,9 +161,7 @@ def tilings(layer: Layer, chip: Chip) -> Iterator[Tiling]:
     budgets = {min(budget, chip.max_lds_bytes) for budget in LDS_BUDGETS}
     for tile, threads in itertools.product(WAVE_TILES, BLOCK_THREADS):
         waves = threads // chip.wave_size
-        if threads > 256 and tile[0] * tile[1] > 2:
-            continue
-        for waves_m, waves_n in itertools.product((1, 2, 4, 8, 16), repeat=2):
+        for waves_m, waves_n in itertools.product((1, 2, 4, 8), repeat=2):
             if waves_m * waves_n > waves:
                 continue
             shape = Tiling(layer, tile, waves_m, waves_n, waves // (waves_m * waves_n))
@@ -160,20 +172,37 @@ def tilings(layer: Layer, chip: Chip) -> Iterator[Tiling]:
             yield from dict.fromkeys(filter(None, map(shape.within, sorted(budgets))))
 
 
-def estimate_us(tiling: Tiling, chip: Chip) -> float:
-    x, y, z = tiling.grid
-    turns = -(-x * y * z // chip.multiprocessors)
-    m, n = tiling.wave_tile
-    steps = -(-tiling.depth // (tiling.step * tiling.waves_k)) * tiling.taps
-    products = steps * max(13 * m * n, 16 * (m + n)) * tiling.waves / 4
-    row_bytes = tiling.depth * PACK_BYTES / tiling.layer.pack
-    patch = tiling.patch_pixels * row_bytes / (8 if tiling.layer.gathers else 32)
-    filters = tiling.block_n * tiling.taps * row_bytes / (16 if tiling.layer.gathers else 64)
-    outputs = tiling.block_m * tiling.block_n * (2 + tiling.waves_k) / 16
-    return (turns * (products + patch + filters + outputs + 200) + 500 * tiling.chunks) / 1750
+def terms(tiling: Tiling, chip: Chip) -> dict[str, float]:
+    """What a launch's time is a weighted sum of: a thread's chain of work, which it repeats for
+    each round of blocks that a multiprocessor holds, and then the work of that multiprocessor."""
+    layer, threads = tiling.layer, tiling.waves * chip.wave_size
+    blocks = math.prod(tiling.grid) / chip.multiprocessors
+    turns = math.ceil(blocks)
+    by_registers = RESIDENT_THREADS // (2 if layer.gathers else tiling.wave_tile) // threads
+    rounds = -(-turns // max(1, min(by_registers, chip.max_lds_bytes // (tiling.lds_bytes + 1024))))
+    steps = -(-tiling.depth // (tiling.step * tiling.waves_k))
+    fragments = 2 * tiling.wave_tile * steps * tiling.taps
+    patch_packs = tiling.patch_pixels * tiling.depth / layer.pack
+    packs = patch_packs + tiling.block_n * tiling.taps * tiling.depth / layer.pack
+    out_packs = tiling.block_m * tiling.block_n / layer.pack
+    return {
+        "later chunks": rounds * (tiling.chunks - 1),
+        "a thread's fragments": rounds * fragments,
+        "a thread's outputs": rounds * out_packs / threads,
+        "a thread's gathers": rounds * layer.gathers * packs / threads,
+        "waves": turns * tiling.waves,
+        "fragments": turns * tiling.waves * fragments,
+        "patch packs": turns * patch_packs,
+        "partial sums": turns * out_packs * (tiling.waves_k - 1),
+        "packs from L2": blocks * packs,
+    }
+
+
+def estimate_ns(tiling: Tiling, chip: Chip) -> float:
+    return sum(COSTS_NS[name] * count for name, count in terms(tiling, chip).items())
 
 
 @functools.lru_cache(4096)
 def best_tiling(layer: Layer, chip: Chip) -> Tiling | None:
     """None if no patch fits in LDS."""
-    return min(tilings(layer, chip), key=lambda it: estimate_us(it, chip), default=None)
+    return min(tilings(layer, chip), key=lambda it: estimate_ns(it, chip), default=None)

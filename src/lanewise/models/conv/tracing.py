@@ -87,7 +87,7 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
         for key, value in vars(inner).items():
             if isinstance(value, Tensor | list | tuple | dict) and recorder.reach(value):
                 raise Untraceable(f"{name} keeps a result of the call in {key}")
-    recorder.graph.output([recorder.nodes.get(it, it) for it in outputs])
+    recorder.graph.output([recorder.output(it) for it in outputs])
     return Trace(recorder.graph, results[0])
 
 
@@ -112,6 +112,13 @@ class _Recorder(TorchDispatchMode):
         self._note(stand_in, self.graph.placeholder("given"))
         return stand_in
 
+    def output(self, tensor: Tensor) -> fx.Node:
+        """A constant is copied, since the caller may write to what it is given."""
+        if tensor not in self.nodes:
+            self._record(aten.clone.default, [tensor], {}, tensor := tensor.detach().clone())
+        node: fx.Node = self.nodes[tensor]
+        return node
+
     def reach(self, value: Any) -> bool:
         """Whether the inputs reach any tensor in it."""
         inner = torch._C._functorch
@@ -124,7 +131,9 @@ class _Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         tensors = tensors_in((args, kwargs))
         if op._schema.is_mutable:
-            raise Untraceable(f"{op} writes to an input, or to a tensor that the model keeps")
+            twin = self._out_of_place(op, args[0])
+            self._record(twin, args, kwargs, op(*args, **kwargs))
+            return args[0]
         varies = op._opname not in _READ_ONLY_SHAPES and any(it in self.nodes for it in tensors)
         if varies and _reads_values(op, args):
             raise Untraceable(f"what it does next depends on its data, through {op}")
@@ -135,6 +144,15 @@ class _Recorder(TorchDispatchMode):
         if varies or is_random or self._is_new_weight(op, tensors, result):
             self._record(op, args, kwargs, result)
         return result
+
+    def _out_of_place(self, op: Any, written: Any) -> Any:
+        """Some of torch's operators are made of others, and finish their own result in place."""
+        node = self.nodes.get(written) if isinstance(written, Tensor) else None
+        is_fresh = node and not node.users and not getattr(node.target, "is_view", True)
+        twin = getattr(getattr(aten, op._opname.removesuffix("_"), None), op._overloadname, op)
+        if not is_fresh or twin._schema.is_mutable:
+            raise Untraceable(f"{op} writes to an input, or to a tensor that the model keeps")
+        return twin
 
     def _is_new_weight(self, op: Any, tensors: Sequence[Tensor], result: Any) -> bool:
         from_weights = any(it.untyped_storage().data_ptr() in self._weights for it in tensors)

@@ -24,12 +24,11 @@ struct Sharing {
   Divisor lanes;  // the threads along a row
   int rows_at_once;
 
-  template <class Visit> __device__ void for_each_column(Visit visit) const {
+  // This thread's first. One that is left over gets a pack past the end.
+  __device__ int2 first_pack_and_row() const {
     int pack = threadIdx.x;
-    const int first_row = lanes.take_from(pack);
-    if (first_row >= rows_at_once) return;
-#pragma unroll 1
-    for (; pack < packs; pack += lanes.value) visit(pack, first_row);
+    const int row = lanes.take_from(pack);
+    return {ahead(row < rows_at_once ? pack : packs), ahead(row)};
   }
 };
 
@@ -77,18 +76,13 @@ template <class T> __device__ inline void copy_pack(T* lds, const T* source, boo
   else store_run(lds, load_run<Pack<T>::SIZE>(source, wanted));
 }
 
-// Two, where half of the registers are enough, so that the next layer finds room to start early.
-template <class T> __device__ constexpr int blocks_at_once(int m, int n, int taps, bool gathers) {
-  const bool is_lean = m * n == 4 || (m * n <= 2 && n * taps < 18 && !gathers);
-  return sizeof(T) == 2 && is_lean ? 2 : 1;
-}
-
-template <class T, int M, int N, int ROWS, int COLUMNS, bool TAPS_INNERMOST, bool GATHERS, bool ROUNDS>
-__global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
-                                  blocks_at_once<T>(M, N, ROWS * COLUMNS, GATHERS))
+// A wave keeps TILE x TILE sums of 16 x 16. The bound on registers leaves room beside a block for
+// one of the next layer.
+template <class T, int TILE, int ROWS, int COLUMNS, bool TAPS_INNERMOST, bool GATHERS, bool ROUNDS>
+__global__ void __launch_bounds__(256, sizeof(T) > 2 || GATHERS || TILE > 1 ? 2 : ROWS * COLUMNS > 1 ? 3 : 4)
     convolution(const T* x, const T* weights, const float* affine, const T* residual, T* out,
                 Geometry geometry, Epilogue epilogue, Tiles tiles, Gathering gathering) {
-  constexpr int TAPS = ROWS * COLUMNS, PACK = Pack<T>::SIZE;
+  constexpr int M = TILE, N = TILE, TAPS = ROWS * COLUMNS, PACK = Pack<T>::SIZE;
   const int block_m = tiles.block_m.value, block_n = tiles.out_packs.value * PACK;
   const int chunk = tiles.chunk_packs.value * PACK, depth = tiles.depth;
   const int first_filter = blockIdx.y * block_n, filters = geometry.out_channels - first_filter;
@@ -106,8 +100,11 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
   const int stage_size = patch_start + tiles.patch_pixels * pixel_stride;
 
   const auto copy_filters = [&](T* lds, int first) {
-    tiles.of_filters.for_each_column([&](int pack, int first_row) {
-      T* target = lds + first_row * filter_stride + pack * PACK;
+    const auto [first_pack, first_row] = tiles.of_filters.first_pack_and_row();
+#pragma unroll 1
+    for (int at = first_pack; at < tiles.of_filters.packs; at += tiles.of_filters.lanes.value) {
+      T* target = lds + first_row * filter_stride + at * PACK;
+      int pack = at;
       const int tap = TAPS_INNERMOST || TAPS == 1 ? 0 : tiles.chunk_packs.take_from(pack);
       const int k = first * (TAPS_INNERMOST ? TAPS : 1) + pack * PACK;
       const int end = k < depth * (TAPS_INNERMOST ? TAPS : 1) ? filters : 0;
@@ -126,7 +123,7 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
         }
         target += down * filter_stride, source += down * depth * TAPS;
       }
-    });
+    }
   };
   copy_filters(stages_lds, 0);
 
@@ -175,10 +172,12 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
 
   // In the epilogue, a thread keeps to one pack of the filters.
   int out_pack = threadIdx.x;
-  const int first_m = tiles.out_packs.take_from(out_pack), m_step = tiles.out_packs.quotient(blockDim.x);
-  const int my_out = first_out + out_pack * PACK, my_filters = filters - out_pack * PACK;
+  const int first_m = ahead(tiles.out_packs.take_from(out_pack));
+  const int m_step = ahead(tiles.out_packs.quotient(blockDim.x));
+  const int my_out = ahead(first_out + out_pack * PACK), my_filters = filters - out_pack * PACK;
   const Affine<PACK> my_affine(affine, my_out, my_filters);
 
+  const int2 in_patch = tiles.of_patch.first_pack_and_row();
   const auto copy_patch = [&](T* lds, int first) {
     if constexpr (GATHERS) {
       // Neighbouring lanes take neighbouring pixels, and a thread keeps to one.
@@ -208,14 +207,15 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
         store_run(lds + patch_start + m * pixel_stride + pack * PACK, run);
       }
     } else {
-      tiles.of_patch.for_each_column([&](int pack, int first_row) {
+#pragma unroll 1
+      for (int pack = in_patch.x; pack < tiles.of_patch.packs; pack += tiles.of_patch.lanes.value) {
         constexpr int BATCH = 4;  // whose trips to the table overlap
         T* const column_lds = lds + patch_start + pack * PACK;
         const T* const column = x + first + pack * PACK;
         const bool has_channels = first + pack * PACK < depth;
         const int down = tiles.of_patch.rows_at_once, rows = tiles.patch_pixels;
 #pragma unroll 1
-        for (int row = first_row; row < rows; row += BATCH * down) {
+        for (int row = in_patch.y; row < rows; row += BATCH * down) {
           int pixels[BATCH];
 #pragma unroll
           for (int i = 0; i < BATCH; ++i) pixels[i] = sources_lds[min(row + i * down, rows - 1)];
@@ -225,13 +225,13 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
               copy_pack(column_lds + (row + i * down) * pixel_stride,
                         column + offset_of(pixels[i], geometry.pitch), has_channels & (pixels[i] >= 0));
         }
-      });
+      }
     }
   };
 
   int wave_m = wave_in_block(), wave_n = tiles.waves_m.take_from(wave_m);
-  const int wave_k = tiles.waves_n.take_from(wave_n);
-  const int wave_pixel = wave_m * M * SIDE, wave_filter = wave_n * N * SIDE;
+  const int wave_k = ahead(tiles.waves_n.take_from(wave_n));
+  const int wave_pixel = wave_m * M * SIDE, wave_filter = ahead(wave_n * N * SIDE);
   int places[M], taps[TAPS];
 #pragma unroll
   for (int i = 0; i < M; ++i) {
@@ -240,12 +240,15 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
       const int row = min(tiles.tile_columns.take_from(at), tiles.tile_rows - 1);
       at = row * geometry.y.stride * tiles.patch_columns.value + at * geometry.x.stride;
     }
-    places[i] = patch_start + at * pixel_stride;
+    places[i] = ahead(patch_start + at * pixel_stride);
   }
 #pragma unroll
   for (int tap = 0; tap < TAPS; ++tap)
     taps[tap] = pixel_stride * (tap / COLUMNS * geometry.y.dilation * tiles.patch_columns.value +
                                 tap % COLUMNS * geometry.x.dilation);
+  const int sums_stride = block_n + SUMS_PADDING, sums_size = block_m * sums_stride;
+  const int my_sums = ahead(wave_k * sums_size + (wave_pixel + Sums::row(0)) * sums_stride +
+                            wave_filter + Sums::column(0));
   __syncthreads();
 
   await_earlier_kernel();
@@ -290,18 +293,16 @@ __global__ void __launch_bounds__(M * N > 2 ? 256 : 512,
   }
 
   __syncthreads();  // the sums take the stages' place
-  const int sums_stride = block_n + SUMS_PADDING, sums_size = block_m * sums_stride;
   float* const sums_lds = reinterpret_cast<float*>(stages_lds);
-  float* const my_sums_lds = sums_lds + wave_k * sums_size + wave_pixel * sums_stride + wave_filter;
 #pragma unroll
   for (int row = 0; row < M * Sums::ROWS; ++row)
 #pragma unroll
     for (int column = 0; column < N * Sums::COLUMNS; column += Sums::RUN) {
       const int i = row / Sums::ROWS, j = column / Sums::COLUMNS;
-      const int m = i * SIDE + Sums::row(row % Sums::ROWS);
-      const int n = j * SIDE + Sums::column(column % Sums::COLUMNS);
+      const int m = row * (SIDE / Sums::ROWS);
+      const int n = j * SIDE + Sums::column(column % Sums::COLUMNS) - Sums::column(0);
       const float* const values = &sums[i][j].at[row % Sums::ROWS][column % Sums::COLUMNS];
-      store_run(my_sums_lds + m * sums_stride + n, narrow_run<float, Sums::RUN>(values));
+      store_run(sums_lds + my_sums + m * sums_stride + n, narrow_run<float, Sums::RUN>(values));
     }
   __syncthreads();
 

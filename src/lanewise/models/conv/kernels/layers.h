@@ -49,22 +49,36 @@ __device__ inline unsigned long long offset_of(unsigned pixel, unsigned pitch) {
 enum class Curve { NONE, CLAMP, LEAKY, SILU, SIGMOID, HARDSWISH, HARDSIGMOID, GELU, GELU_TANH, MISH };
 
 // A large layer spends more instructions on its epilogue than on its products, so these are bare.
+// `larger` and `smaller` keep a NaN, as torch does.
 #if !defined(__clang__) && __CUDA_ARCH__ >= 800
-__device__ inline float clamped(float value, float low, float high) {
-  asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(value) : "f"(low), "f"(high));
-  return value;
+__device__ inline float larger(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+__device__ inline float smaller(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
 }
 __device__ inline float reciprocal(float value) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
   return value;
 }
-#else
-__device__ inline float clamped(float value, float low, float high) {  // a NaN stays one
-  return value < low ? low : value > high ? high : value;
+
+// Makes the compiler work the value out here, before a wait, and not later where it is used.
+__device__ inline int ahead(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
 }
+#else
+__device__ inline float larger(float a, float b) { return a > b || a != a ? a : b; }
+__device__ inline float smaller(float a, float b) { return a < b || a != a ? a : b; }
 __device__ inline float reciprocal(float value) { return __fdividef(1.0f, value); }
+__device__ inline int ahead(int value) { return value; }
 #endif
 
+__device__ inline float clamped(float x, float low, float high) {
+  return smaller(larger(x, low), high);
+}
 __device__ inline float gate(float x) { return reciprocal(1.0f + quick_exp2(x * -1.44269504f)); }
 __device__ inline float hard_gate(float x) { return clamped(x * (1.0f / 6) + 0.5f, 0.0f, 1.0f); }
 
@@ -129,7 +143,7 @@ struct Epilogue {
     if (has_ending)
 #pragma unroll
       for (int i = 0; i < SIZE; ++i)
-        values[i] = clamped(values[i] + widen(residual.at[i]), floor, -minus_infinity());
+        values[i] = larger(values[i] + widen(residual.at[i]), floor);
     return narrow_run<T, SIZE>(values);
   }
 };

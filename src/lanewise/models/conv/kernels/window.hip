@@ -23,7 +23,7 @@ __device__ inline int overlap(const Axis& axis, int corner, int margin) {
 }
 
 template <class T, int REDUCTION, int ROWS, int COLUMNS, int WIDTH>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
     window(const T* x, const T* weights, const float* affine, const T* residual, T* out,
            Geometry geometry, Epilogue epilogue, Windows windows) {
   constexpr int TAPS = ROWS * COLUMNS;
@@ -58,19 +58,22 @@ __global__ void __launch_bounds__(THREADS)
     float values[WIDTH];
 #pragma unroll
     for (int i = 0; i < WIDTH; ++i) values[i] = REDUCTION == MAXIMUM ? minus_infinity() : 0.0f;
+    const auto outside = narrow_run<T, WIDTH>(values);
 
     constexpr int ROWS_AT_ONCE = TAPS * WIDTH * sizeof(T) <= 200 ? ROWS : 1;  // for the registers
 #pragma unroll 1
     for (int first_row = 0; first_row < ROWS; first_row += ROWS_AT_ONCE) {
       Run<T, WIDTH> runs[ROWS_AT_ONCE * COLUMNS];
-      bool is_inside[ROWS_AT_ONCE * COLUMNS];
 #pragma unroll
       for (int tap = 0; tap < ROWS_AT_ONCE * COLUMNS; ++tap) {
         const int source =
             geometry.pixel_at({spot.image, top + (first_row + tap / COLUMNS) * geometry.y.dilation,
                                left + tap % COLUMNS * geometry.x.dilation});
-        is_inside[tap] = source >= 0;
-        runs[tap] = load_run<WIDTH>(x + offset_of(source, geometry.pitch) + channel, is_inside[tap]);
+        using Bits = RunBits<T, WIDTH>;
+        Bits bits = same_bits<Bits>(outside);
+        if (source >= 0)
+          bits = *reinterpret_cast<const Bits*>(x + offset_of(source, geometry.pitch) + channel);
+        runs[tap] = same_bits<Run<T, WIDTH>>(bits);
       }
 #pragma unroll
       for (int tap = 0; tap < ROWS_AT_ONCE * COLUMNS; ++tap) {
@@ -82,8 +85,8 @@ __global__ void __launch_bounds__(THREADS)
         for (int i = 0; i < WIDTH; ++i) {
           const float value = widen(runs[tap].at[i]);
           if constexpr (REDUCTION == WEIGHTED) values[i] += value * factors.at[i];
-          else if constexpr (REDUCTION != MAXIMUM) values[i] += value;
-          else if (is_inside[tap] & ((value > values[i]) | (value != value))) values[i] = value;
+          else if constexpr (REDUCTION == MAXIMUM) values[i] = larger(values[i], value);
+          else values[i] += value;
         }
       }
     }
