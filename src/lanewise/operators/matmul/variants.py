@@ -122,15 +122,16 @@ def _end_ns(problem: Problem, splits: int) -> float:
 
 def _skinny(problem: Problem, chip: Chip) -> Iterator[Estimates]:
     """What counts is to have enough bytes in flight. Where that is equal, the first span wins."""
-    full_blocks = 1.9 * chip.multiprocessors
+    rows = 1 << (min(problem.m, problem.n) - 1).bit_length()
+    blocks_each = 1.9  # that keep a multiprocessor's share of the bandwidth busy
     if (problem.a if problem.m > problem.n else problem.b).runs_along_k:
         best_span = problem.k / (4 * pack_size(problem.dtype))  # four loads along each line
         spans = sorted((32, 64, 128, 256), key=lambda span: abs(math.log(span / best_span)))
     elif Skinny.loads_packs(problem):
-        spans, full_blocks = [16, 32, 64, 128], 0.9 * chip.multiprocessors
+        spans, blocks_each = [16, 32, 64, 128], 0.9 if rows <= 2 else blocks_each
     else:
         spans = [8, 16, 32]
-    rows = 1 << (min(problem.m, problem.n) - 1).bit_length()
+    full_blocks = blocks_each * chip.multiprocessors
     read_ns = problem.input_bytes / DRAM_BYTES_PER_NS
     for rank, span in enumerate(spans):
         fill = Skinny(rows, span).setup(problem, chip).tiles(problem) / full_blocks
