@@ -98,6 +98,27 @@ def ladders(ran):
     assert len(list((ran.folder / "rungs").iterdir())) == 6
 
 
+def problem(stated, first, second):
+    assert (stated.status, first.status, second.status) == (0, 1, 0)
+    assert "first_try.hip:6" in first.output
+    assert "us predicted" in second.output
+
+
+def campaign(searched, replayed):
+    assert (searched.status, replayed.status) == (0, 0)
+    assert searched.numbers(r"([\d.]+)% of the roofline")[0] < 10
+    assert "+#define THREADS 512" in (searched.folder / "found/best.diff").read_text()
+    assert "#define THREADS 64 " in (searched.folder / "tree.hip").read_text()
+    assert (searched.folder / "found/campaign.html").is_file()
+
+
+def model(profiled, norms):
+    assert (profiled.status, norms.status) == (0, 0)
+    assert len(re.findall(r"^  (mul|pow|mean|add|rsqrt) ", profiled.output, re.MULTILINE)) == 6
+    as_written, fused = norms.numbers(r"kernels?: ([\d.]+) us")
+    assert round(as_written / fused, 1) == 5.6
+
+
 @pytest.fixture(scope="module")
 def learner(tmp_path_factory):
     """The course, and an environment with records of its own, so that `last` is the learner's."""
