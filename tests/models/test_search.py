@@ -139,7 +139,7 @@ def _differentiating(self, x):
         (Calling(_differentiating), "cannot be traced"),
         (Calling(lambda self, x: self.gelu(x) * 0), "all zeros"),
         (Calling(lambda self, x: self.gelu(x) * math.nan), "is NaN"),
-        (Calling(lambda self, x: [self.gelu(x)] and None), "returns no tensor"),
+        (Calling(lambda self, x: str(self.gelu(x).shape)), "returns no tensor"),
     ],
 )
 def test_a_model_that_cannot_be_changed_safely_is_left_alone(model, reason):

@@ -44,6 +44,7 @@ class Router:
 
     def __init__(self, model: nn.Module, plan: Plan, device: torch.device, strict: bool = False):
         self._model, self._plan, self._device, self._strict = model, plan, device, strict
+        self._device_type = device.type  # which takes a microsecond to ask for
         self._naming = Naming(getattr(model, plan.method))
         self._lock = threading.Lock()
         self._warned: set[str] = set()
@@ -53,20 +54,20 @@ class Router:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not torch.compiler.is_compiling() and not torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
             try:
-                self._admit(args, kwargs)
-                return self._run(args, kwargs)
+                named = self._naming(args, kwargs)
+                self._admit(named)
+                return self._run(named, args, kwargs)
             except (_Detour, NotCovered) as detour:
                 self._tell(detour)
         return getattr(self._model, self._plan.method)(*args, **kwargs)
 
-    def _admit(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    def _admit(self, named: Mapping[str, Any]) -> None:
         if self._model.training:
             raise _training("the model")
-        if torch.is_autocast_enabled(self._device.type):
+        if torch.is_autocast_enabled(self._device_type):
             raise _Detour("autocast", "autocast is on; convert the model's own type instead")
         if self._plan.method != "forward":
             return
-        named = self._naming(args, kwargs)
         if torch.is_grad_enabled() and (
             any(it.requires_grad for it in self._model.parameters())
             or any(it.requires_grad for it in tensors_in(named))
@@ -74,17 +75,16 @@ class Router:
             raise _Detour("gradients", "gradients are wanted; for inference, use torch.no_grad()")
         if torch._C._are_functorch_transforms_active():
             raise _Detour("gradients", "it is called inside a function transform, such as vmap")
-        signature = signature_of(named, self._device.type == "cuda")
+        signature = signature_of(named, self._device_type == "cuda")
         if signature != self._plan.inputs:
             covered, given = (shortened(it, MOST_SHOWN) for it in (self._plan.inputs, signature))
             raise _Detour("inputs", f"its plan covers ({covered}), and not ({given})")
 
-    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def _run(self, named: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         method, snapshot = self._method, self._snapshot
-        if isinstance(method, Captured) and method.has_graph:
+        if isinstance(method, Captured) and method.has_graph and not torch.is_grad_enabled():
             # A replay has no side effects, so the model is looked over while the GPU is at work.
-            with torch.no_grad():
-                outputs = method(*args, **kwargs)
+            outputs = method.call(self._plan.inputs, named, args, kwargs)
             if snapshot.is_current():
                 return outputs
         if not snapshot.is_current():

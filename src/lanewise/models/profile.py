@@ -72,7 +72,7 @@ def count_launches(workload: Workload, model: nn.Module) -> int | None:
 def kernel_name(symbol: str) -> str:
     """Without its result, namespaces, template arguments and parameters."""
     name = symbol.removeprefix("void ").replace("(anonymous namespace)::", "")
-    name = re.sub(r"^cutlass::\w+<", "", name)  # its kernels differ only in their arguments
+    name = re.sub(r"^cutlass\w*::\w+<", "", name)  # its kernels differ only in their arguments
     return re.split(r"[<(>]", name)[0].strip().rpartition("::")[2] or symbol
 
 

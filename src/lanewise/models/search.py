@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from lanewise.models.drop_in import Router, drop_in
 from lanewise.models.failures import is_out_of_memory
 from lanewise.models.general.capture import CALLS_TO_CAPTURE
 from lanewise.models.plans import Plan, Planned
-from lanewise.models.recording import recording_of
+from lanewise.models.recording import as_if_capturing, recording_of
 from lanewise.models.references import References, outputs_of
 from lanewise.models.study import Study
 from lanewise.models.timing import time_pair
@@ -48,6 +49,7 @@ class Search:
         self._study, self._hear, self._thorough = study, hear, thorough
         self._workload, self._is_simulated = study.workload, study.workload.is_simulated
         self._run_whole: list[Planned] = []
+        self._is_captured = False
         self.best = self._spare = study.workload.model
 
     def try_all(self) -> None:
@@ -64,7 +66,8 @@ class Search:
             if self._study.veto or (change.needs_gpu and self._is_simulated):
                 obstacles = self._study.obstacles if change.stage is Stage.CAPTURE else ()
                 raise NotApplicable(self._study.veto or next(iter(obstacles), "it needs a GPU"))
-            proposals = proposals or change.propose(self._workload, self._spare)
+            with as_if_capturing() if self._is_captured else contextlib.nullcontext():
+                proposals = proposals or change.propose(self._workload, self._spare)
         except Exception as error:
             self._hear(_ended_by(error, blank))
             return
@@ -122,7 +125,8 @@ class Search:
         self.best = model
         self._run_whole += changes
         uncaptured = [it for it in self.plan.changes if change_named(it.name).stage < Stage.CAPTURE]
-        if uncaptured and not self._is_simulated:
+        self._is_captured = len(uncaptured) < len(self.plan.changes)
+        if not self._is_simulated:
             self._spare, _ = changed_copy(self._workload.model, uncaptured)
 
     def _attempt(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import gc
 import random
 import sys
@@ -30,6 +31,8 @@ from lanewise.results.models import Operator
 CALLS_TO_CAPTURE = 3
 MOST_GRAPHS = 8  # of one module, whose inputs may have a new shape at every call
 FEWEST_STEPS = 6  # a replay has its own three launches: in, the graph, and out
+
+_CAPTURING = threading.Lock()
 
 
 class Capture(Change):
@@ -86,19 +89,17 @@ class _Memory:
 
     def __init__(self) -> None:
         self.pool = torch.cuda.graph_pool_handle()
-        self._lock = threading.RLock()
+        self.turn = threading.RLock()
         self._stream: Any = None
+        self._handle: int | None = None
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-    def follow(self, stream: Any) -> None:
-        if self._stream is not None and stream != self._stream:
-            stream.wait_stream(self._stream)
-        self._stream = stream
+    def follow(self, gpu: int) -> None:
+        """Makes the current stream wait for the one before. Its handle is far quicker to get."""
+        if (handle := torch._C._cuda_getCurrentRawStream(gpu)) != self._handle:
+            stream = torch.cuda.current_stream(gpu)
+            if self._stream is not None:
+                stream.wait_stream(self._stream)
+            self._stream, self._handle = stream, handle
 
 
 class Captured:
@@ -116,11 +117,14 @@ class Captured:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         named = self._naming(args, kwargs)
-        signature = signature_of(named, on_gpu=True)
+        return self.call(signature_of(named, on_gpu=True), named, args, kwargs)
+
+    def call(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
+        """For a caller that has worked out the signature already."""
         is_full = signature not in self._steps and len(self._steps) >= MOST_GRAPHS
         if is_full or torch.cuda.is_current_stream_capturing():
             return self.__wrapped__(*args, **kwargs)
-        with self._memory:
+        with self._memory.turn:
             return self._steps.get(signature, self._warm_up)(signature, named, args, kwargs)
 
     def _plain(self, _signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
@@ -166,10 +170,10 @@ class Captured:
         except Exception as error:  # out of memory too: the module still runs as it did
             self._refuse(signature, f"capturing it failed: {headline(error.__context__ or error)}")
             return self.__wrapped__(*args, **kwargs)
-        device, results = given[0].device, tensors_in(outputs)
+        gpu, results = given[0].get_device(), tensors_in(outputs)
 
         def replay(_signature: str, named: Mapping[str, Any], *_: Any) -> Any:
-            self._memory.follow(torch.cuda.current_stream(device))
+            self._memory.follow(gpu)
             _copy(inputs, tensors_in(named))
             graph.replay()
             self._calls.count += 1
@@ -190,8 +194,8 @@ def _capturing(memory: _Memory) -> Iterator[Any]:
 
     The collector is off, since it may free another graph, which no capture survives.
     """
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
-    with contextlib.ExitStack() as stack:
+    graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
+    with _CAPTURING, contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         if gc.isenabled():
             gc.disable()
@@ -203,6 +207,12 @@ def _capturing(memory: _Memory) -> Iterator[Any]:
         stack.callback(torch.cuda.set_sync_debug_mode, torch.cuda.get_sync_debug_mode())
         torch.cuda.set_sync_debug_mode("error")
         yield graph
+
+
+@functools.cache
+def _capture_stream(gpu: int) -> Any:
+    """Just one, since torch keeps a library's workspace for every stream that it has run on."""
+    return torch.cuda.Stream(gpu)  # type: ignore[no-untyped-call]
 
 
 def _end_capture(graph: Any, memory: _Memory) -> None:

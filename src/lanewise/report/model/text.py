@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Iterator
 
 from lanewise.report.columns import aligned
@@ -72,13 +71,8 @@ def _attempts(result: ModelResult) -> Iterator[str]:
         rows = [("change", "outcome", "calls", "error", "time", ""), *map(_attempt, tried)]
         yield f"Changes, each on top of those before{words.randomly(result.subject)}:"
         yield from _indented(aligned(rows, "<<><><"))
-    by_reason = collections.defaultdict(list)
-    for attempt in result.attempts:
-        if attempt.outcome == "not-applicable":
-            by_reason[attempt.reason].append(attempt.change)
-    if by_reason:
-        yield "Not applicable:"
-        yield from (f"  {', '.join(dict.fromkeys(it))}: {why}" for why, it in by_reason.items())
+    if others := words.not_applicable(result):
+        yield from ["Not applicable:", *_indented(others)]
 
 
 def _attempt(attempt: Attempt) -> tuple[str, ...]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import collections
+
 from lanewise.report.phrases import counted, duration, figure, percent, shortened
 from lanewise.results.models import Attempt, ModelResult, Operator, Profile, Subject
 from lanewise.results.timings import Comparison
 
 MOST_OBSTACLES = 3
+MOST_OF_A_NAME = 48
 WEIGHTS = {"trained": "trained weights", "random": "RANDOM weights", "given": "its own weights"}
 
 
@@ -55,7 +58,7 @@ def speedup(comparison: Comparison) -> str:
 
 def totals(profile: Profile, subject: Subject) -> list[str]:
     launches = counted(profile.launches, "launch")
-    bounds = f"the operators' bounds add up to {duration(profile.limit_us)}"
+    bounds = f"the operators' bounds add up to {short_time(profile.limit_us)}"
     if profile.wall_us is None:
         least = duration(profile.launches * (profile.launch_us or 0))
         return [f"At least {launches}, which alone take the chip about {least}; {bounds}."]
@@ -99,7 +102,8 @@ def origin(operator: Operator) -> str:
     """A Triton kernel's line; or torch's kernels; or, with no GPU, the first module to call it."""
     if operator.is_triton:
         return f"Triton, {operator.where}"
-    return ", ".join(operator.kernels) or operator.module or str(operator.where or "")
+    kernels = (shortened(it, MOST_OF_A_NAME) for it in operator.kernels)
+    return ", ".join(kernels) or operator.module or str(operator.where or "")
 
 
 def errors(attempt: Attempt) -> str:
@@ -115,7 +119,22 @@ def errors(attempt: Attempt) -> str:
 
 def remark(attempt: Attempt) -> str:
     ratio = f": {speedup(attempt.comparison)}" if attempt.comparison else ""
-    return attempt.reason + ratio + (f"; in part, as {attempt.shortfall}" * bool(attempt.shortfall))
+    shortfall = f"; in part, as {attempt.shortfall}" if attempt.shortfall else ""
+    choices = [
+        name if it is True else f"{name} {it:,}"
+        for name, it in (attempt.settings or {}).items()
+        if isinstance(it, int) and it is not False
+    ]
+    return attempt.reason + ratio + (f", with {', '.join(choices)}" if choices else "") + shortfall
+
+
+def not_applicable(result: ModelResult) -> list[str]:
+    """Changes that share a reason share a line."""
+    by_reason = collections.defaultdict(list)
+    for attempt in result.attempts:
+        if attempt.outcome == "not-applicable":
+            by_reason[attempt.reason].append(attempt.change)
+    return [f"{', '.join(dict.fromkeys(it))}: {why}" for why, it in by_reason.items()]
 
 
 def figures(result: ModelResult) -> list[tuple[str, str, str]]:
