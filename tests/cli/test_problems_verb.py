@@ -93,13 +93,13 @@ def test_bad_words_are_refused(words, told):
 
 
 def test_the_best_result_is_the_users_own_right_one_and_measured_if_any_is():
-    keep("judge", "k.hip", correct=False, limit_us=9.0)
+    keep("judge", "k.hip", correct=False, share_of_limit=0.9)
     assert best() == (1, None) and "not right yet, in 1 run" in lanewise("problems").stdout
-    keep("judge", "k.hip", limit_us=6.0)
+    keep("judge", "k.hip", share_of_limit=0.6)
     keep("bench", "k.hip", share_of_limit=0.5)
     keep("bench", "lw.ops.add", share_of_limit=0.99)
     assert best() == (3, 0.6)
-    keep("judge", "k.hip", time_is="measured", limit_us=4.0)
+    keep("judge", "k.hip", time_is="measured", share_of_limit=0.4)
     assert "40% of the limit, measured on gpu:0" in lanewise("problems").stdout
 
 

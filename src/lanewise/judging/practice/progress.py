@@ -10,7 +10,7 @@ from lanewise.records.store import Selection, Store
 from lanewise.results.records import Measurement, Record
 from lanewise.results.runs import TimeIs
 
-KINDS = ("judge", "bench", "optimize")
+KINDS = ("judge", "bench")
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,10 @@ def _candidates(record: Record) -> Iterator[Measurement]:
     """A benchmark also has rows for our own rungs and for PyTorch, which come from no file."""
     files = {PurePath(it).name for it in record.sources}
     for row in record.measurements:
-        if record.kind != "bench" or PurePath(row.name).name in files:
+        if record.kind == "judge" or PurePath(row.name).name in files:
             yield row
 
 
 def _result(run: int, record: Record, row: Measurement) -> Result:
-    share, limit_us = row.figure("share_of_limit"), row.figure("limit_us")
-    if limit_us and row.time_us:
-        share = limit_us / row.time_us
+    share = row.figure("share_of_limit")
     return Result(run, row.name, record.device, row.case, row.time_us, row.time_is, share)
