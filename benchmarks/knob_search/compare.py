@@ -50,13 +50,10 @@ class Table:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--seeds", type=int, default=20)
     seeds = range(parser.parse_args().seeds)
-    rows = [
-        "kernel, points, kept, within 5%, start, trials, seeds near, median, worst, by chance".split(
-            ", "
-        )
-    ]
+    titles = "kernel, points, kept, near, start, trials, seeds near, median, worst, by chance"
+    rows = [titles.split(", ")]
     for table in map(Table, sorted(TABLES.glob("*.json"))):
         found = [table.searched(seed) for seed in seeds]
         rows.append(

@@ -80,16 +80,16 @@ STUDIES = {
         "triton",
         (4, 16, 1024, 64),
         "bfloat16",
-        {"BLOCK_QUERIES": 16, "BLOCK_KEYS": 16, "NUM_WARPS": 8, "NUM_STAGES": 1},
-        ("BLOCK_QUERIES=16..128", "BLOCK_KEYS=16..128", "NUM_WARPS=2..8", "NUM_STAGES=1,2,3"),
+        {"BLOCK_QUERIES": 32, "BLOCK_KEYS": 16, "NUM_WARPS": 8, "NUM_STAGES": 1},
+        ("BLOCK_QUERIES=32..128", "BLOCK_KEYS=16..128", "NUM_WARPS=2..8", "NUM_STAGES=1,3"),
     ),
     "matmul-hip": Study(
         "matmul",
         "hip",
         (2048, 2048, 2048),
         "float32",
-        {"BLOCK_M": 32, "BLOCK_N": 32, "BLOCK_K": 4, "unroll": 1},
-        ("BLOCK_M=32..256", "BLOCK_N=32..128", "BLOCK_K=4..32", "unroll=1,4,16"),
+        {"BLOCK_M": 32, "BLOCK_N": 32, "BLOCK_K": 4},
+        ("BLOCK_M=32..256", "BLOCK_N=32..128", "BLOCK_K=4..32"),
     ),
 }
 

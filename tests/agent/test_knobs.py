@@ -52,6 +52,7 @@ def turned(text, **values):
         ("cfg = dict(w=<>)\nk[g](x, n, cfg['w']{})", "w"),
         ("b = min(triton.next_power_of_2(n), <>)\nk[g](x, n, (b){})", "b"),
         ("k[(triton.cdiv(n, <>),)](x, n, <>{})", "BLOCK"),
+        ("B = <>\nk[(triton.cdiv(n, <>),)](x, n, B{})", "B"),
         ("parts = (n + <-1>) // <>\ngrid = (parts,)\nk[grid](x, n, BLOCK=<>{})", "BLOCK"),
         ("wrap_triton(k)[lambda meta: (triton.cdiv(n, meta['BLOCK']),)](x, n, <>{})", "BLOCK"),
     ],
@@ -90,18 +91,20 @@ def test_what_is_no_knob():
     [
         (
             "",
-            "[triton.Config({'BM': 32, 'BN': 32}, num_warps=2), triton.Config({'BM': 512, 'BN': 32})]",
+            "[triton.Config({'BM': 32, 'BN': 32}), triton.Config({'BM': 512, 'BN': 32})]",
         ),
         (
             "",
-            "configs=[triton.Config(dict(BM=m, BN=32), num_warps=w) for m in [32, 512] for w in (2, 4)]",
+            "configs=[triton.Config(dict(BM=m, BN=32), num_warps=w)"
+            " for m in [32, 512] for w in (2, 4)]",
         ),
         (
             "C = [triton.Config({'BM': m, 'BN': n}) for m, n in product([32, 512], [32])]\n",
             "configs=C",
         ),
         (
-            "def c():\n for m, n in [(32, 32), (512, 32)]: yield triton.Config({'BM': m, 'BN': n})\n",
+            "def c():\n for m, n in [(32, 32), (512, 32)]:\n"
+            "  yield triton.Config({'BM': m, 'BN': n})\n",
             "list(c())",
         ),
     ],
@@ -138,6 +141,11 @@ def test_a_size_in_hip_however_it_is_written(text, name):
         return text.replace("<>", str(size)).replace("<-1>", str(size - 1)) + rest
 
     assert turned(written(32), **{name: 64}) == written(64)
+
+
+def test_the_sides_of_a_block_multiply_to_its_threads():
+    space = space_of("#define W 16\ndim3 block(W, 4), grid(9); k<<<grid, block>>>(x);")
+    assert space.most_threads(space.point({"W": 64, "threads_y": 32})) == 2048
 
 
 def test_hip_in_a_python_string():

@@ -64,9 +64,10 @@ def test_a_campaign_that_is_killed_resumes_and_leaves_a_diff_that_applies():
 
     found = lanewise(*words, "--json", "-").json
     rows = [(it["verdict"], it["accepted"], it["time_is"]) for it in found["candidates"]]
-    assert rows == [("correct", None, "predicted")] * 2 + [("invalid", None, None)]
+    assert rows == [("correct", None, "predicted")] * 2
+    assert "2,048 threads" in found["pruned"][0]["reason"]
     assert (found["id"], found["stopped"], len(found["shortlist"])) == (1, "exhausted", 2)
-    assert len(lanewise("runs", "replay", 1, "--json", "-").json["decisions"]) == 3
+    assert len(lanewise("runs", "replay", 1, "--json", "-").json["decisions"]) == 2
     assert Path(found["best"]).parent.with_name("twice.h").is_file()
     subprocess.run(["patch", "-p0", "-i", found["diff"]], check=True)
     assert Path("kernels/k.hip").read_bytes() == Path(found["best"]).read_bytes()

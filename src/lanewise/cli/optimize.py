@@ -134,8 +134,13 @@ def optimize(
     run = words.pop() if resume and words and _is_run(words[-1]) and not kernel else None
     if words[1:] and not kernel:
         raise InputError(f"{words[1]} is one word too many", fix=f"write --start {words[1]}")
-    told = {"base_url": base_url, "context_tokens": context, "reply_tokens": reply_tokens}
-    told |= {"model": model, "timeout_s": model_timeout}
+    told = {
+        "model": model,
+        "base_url": base_url,
+        "context_tokens": context,
+        "reply_tokens": reply_tokens,
+        "timeout_s": model_timeout,
+    }
     request = Request(
         words[0] if words else None,
         start,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from lanewise.agent.knobs.in_hip import read_hip
 from lanewise.agent.knobs.in_python import read_python
@@ -54,7 +54,8 @@ def find_space(
         raise InputError(f"{len(chosen)} knobs are declared, and the limit is {MAX_KNOBS}")
     knobs = [Knob(it.name, it.value, chosen.get(it.name, ()), it.is_written) for it in numbers]
     held = tuple(it for it in knobs if not it.values)
-    return Space(source.text, tuple(it for it in knobs if it.values), tuple(tally.sites), held)
+    searched, blocks = tuple(it for it in knobs if it.values), tuple(map(tuple, tally.blocks))
+    return Space(source.text, searched, tuple(tally.sites), held, blocks)
 
 
 def _usual_values(number: Number, found: Sequence[Number], text: str) -> tuple[int, ...]:
@@ -77,7 +78,7 @@ def _usual_values(number: Number, found: Sequence[Number], text: str) -> tuple[i
 
 def _commented(source: Source, numbers: Sequence[Number]) -> dict[str, tuple[int, ...]]:
     """`tune: 1, 2` is for the numbers on its line; `tune: NAME=1, 2` may stand anywhere."""
-    declared = {}
+    declared: dict[str, tuple[int, ...]] = {}
     for comment in _COMMENT.finditer(source.text):
         start = source.text.rfind("\n", 0, comment.start()) + 1
         where = Location(source.name, source.text.count("\n", 0, start) + 1)
@@ -96,7 +97,7 @@ def _commented(source: Source, numbers: Sequence[Number]) -> dict[str, tuple[int
 
 def _flagged(
     flags: Sequence[str], numbers: Sequence[Number], where: Location | None = None
-) -> Mapping[str, tuple[int, ...]]:
+) -> dict[str, tuple[int, ...]]:
     declared: dict[str, tuple[int, ...]] = {}
     for flag in flags:
         name, _, words = (it.strip() for it in flag.partition("="))

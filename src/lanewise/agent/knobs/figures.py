@@ -57,7 +57,7 @@ def triton_figures(call: Callable[[], object]) -> Figures:
         if cause is None:
             raise
         if isinstance(cause, OutOfResources):
-            need = f"{cause.required:,} of {cause.name}"
+            need = f"{cause.required:,} {cause.name.replace('shared memory', 'bytes of LDS')}"
             return Figures(refusal=f"it needs {need}, and the limit is {cause.limit:,}")
         while isinstance(cause.__cause__, Exception) and not getattr(cause, "error_message", None):
             cause = cause.__cause__

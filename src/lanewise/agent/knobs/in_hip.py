@@ -77,13 +77,17 @@ def _read_templates(code: str, tally: Tally) -> None:
 def _read_launch(code: str, tally: Tally, grid: tuple[int, int], block: tuple[int, int]) -> None:
     """A block of literal sizes, and the same sizes in the arithmetic of its grid."""
     sides, counts = _sizes(code, block), _sizes(code, grid)
+    tally.blocks.append(factors := [])
     for at, side in enumerate(sides[:3]):
         if not (it := _literal(code, side)) or (value := int(it["value"])) == 1:
+            word = code[slice(*side)].strip()
+            factors += [word] * (word in tally.numbers and f"{word}#2" not in tally.numbers)
             continue
         is_flat = all(code[slice(*other)].strip() == "1" for other in sides[1:])
         name = "threads" if is_flat else f"threads_{'xyz'[at]}"
         number = tally.number(name, value, "threads" if is_flat else "side")
         tally.place(number, *it.span("value"))
+        factors.append(number.name)
         spans = [_definition(code, count) for count in counts[at : at + 1]]
         spans += [it.span(1) for it in re.finditer(r"__launch_bounds__\s*\((\d+)", code) if is_flat]
         for span in spans:

@@ -67,14 +67,13 @@ class _Reader:
         given = defaults(kernel.args) if kernel else {}
         given |= zip(parameters(kernel) if kernel else (), self._positional(launch), strict=False)
         given |= {it.arg: it.value for it in launch.keywords if it.arg}
-        spans = {self._syntax.span(it) for it in given.values()}
         for parameter, value in given.items():
             if role := _role(parameter, kernel):
                 found = list(self._literals(parameter, value))
                 for literal_name, literal in found:
                     number = self._take(literal_name, literal, role)
                     number.aliases.add(parameter)
-                    if self._syntax.span(literal) in spans:
+                    if role in ("side", "extent"):
                         self._tie_to_grid(launch, number)
                 if not found:
                     self._take_computed(parameter, value, role, name)
@@ -143,21 +142,20 @@ class _Reader:
             yield from (it.body, it.orelse) if isinstance(it, ast.IfExp) else (it,)
 
     def _tie_to_grid(self, launch: ast.Call, number: Number) -> None:
-        """`cdiv(n, 1024)` must follow `BLOCK=1024`. Equal blocks take the grid's sides in order."""
+        """`cdiv(n, 1024)` must follow a block of 1024. Equal blocks take the divisions in order."""
+        nodes = [it for grid in _grid(launch) for it in self._within(grid)]
+        if any((last_name(it) or text_of(it)) in number.aliases for it in nodes):
+            return
         taken = {it.start for it in self._tally.sites}
-        for grid in (it for one in _grid(launch) for it in self._choices(one)):
-            body = grid.body if isinstance(grid, ast.Lambda) else grid
-            for side in body.elts if isinstance(body, ast.Tuple | ast.List) else [body]:
-                for division in (it for one in self._choices(side) for it in _divisions(one)):
-                    same = [
-                        it for it in division if integer(it) in (number.value, number.value - 1)
-                    ]
-                    same = [it for it in same if self._syntax.span(it)[0] not in taken]
-                    if same and integer(division[0]) == number.value and same[0] is division[0]:
-                        for it in same:
-                            offset = (integer(it) or 0) - number.value
-                            self._tally.place(number, *self._syntax.span(it), offset=offset)
-                        return
+        for divisor, *others in _divisions(nodes):
+            if integer(divisor) == number.value and self._syntax.span(divisor)[0] not in taken:
+                self._tally.place(number, *self._syntax.span(divisor))
+                for it in others:
+                    if (value := integer(it)) in (number.value, number.value - 1):
+                        self._tally.place(
+                            number, *self._syntax.span(it), offset=value - number.value
+                        )
+                return
 
     def _may_spread_options(self, launch: ast.Call) -> bool:
         """Through `**config`, in which case naming one again would be an error."""
@@ -195,7 +193,8 @@ class _Reader:
     def _insert(self, launch: ast.Call, option: str, kernel: str) -> None:
         """After the last argument, which any parenthesis of its own still has to close."""
         closing = self._syntax.span(launch)[1] - 1
-        ends = [self._syntax.span(it)[1] for it in (*launch.args, *launch.keywords)]
+        values = [*launch.args, *(it.value for it in launch.keywords)]
+        ends = [self._syntax.span(it)[1] for it in values]
         at = max(ends, default=closing)
         rest = "\n".join(it.partition("#")[0] for it in self._syntax.text[at:closing].split("\n"))
         if ")" in rest:
@@ -313,16 +312,18 @@ def _role(parameter: str, kernel: ast.FunctionDef | None) -> Role | None:
     return "extent" if parameter in lengths and not is_hardware_fact(parameter) else None
 
 
-def _divisions(node: ast.expr) -> Iterator[list[ast.AST]]:
-    """Each `cdiv(a, b)` and `a // b`, from the left, as its divisor and then its other nodes."""
+def _divisions(nodes: list[ast.AST]) -> list[list[ast.expr]]:
+    """Each `cdiv(a, b)` and `a // b`, in the text's order: its divisor, then the literals above."""
     found = []
-    for it in ast.walk(node):
-        match it:
+    for node in nodes:
+        match node:
             case ast.BinOp(top, ast.FloorDiv() | ast.Div(), divisor):
-                found.append([divisor, *ast.walk(top)])
-            case ast.Call(args=[_, divisor]) if "div" in (last_name(it) or ""):
+                found.append(
+                    [divisor, *(it for it in ast.walk(top) if isinstance(it, ast.Constant))]
+                )
+            case ast.Call(args=[_, divisor]) if "div" in (last_name(node) or ""):
                 found.append([divisor])
-    yield from sorted(found, key=lambda it: (it[0].lineno, it[0].col_offset))
+    return sorted(found, key=lambda it: (it[0].lineno, it[0].col_offset))
 
 
 def _configuration(

@@ -65,6 +65,7 @@ class Tally:
     def __init__(self, fixed: Collection[str] = ()):
         self.numbers: dict[str, Number] = {}
         self.sites: list[Site] = []
+        self.blocks: list[list[str]] = []
         self._fixed = fixed
 
     def number(self, name: str, value: int, role: Role | None, is_written: bool = True) -> Number:

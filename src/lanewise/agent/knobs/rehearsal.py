@@ -21,7 +21,6 @@ from lanewise.judging.processes.channel import Failure, Server
 from lanewise.judging.python_files import headline
 from lanewise.judging.sweeps import Sweep, cases_of
 from lanewise.judging.trials import copied, tensors_in
-from lanewise.measure.locks import gpu_lock
 from lanewise.results.verdicts import Assignment
 from lanewise.targets import load_target
 
@@ -42,7 +41,7 @@ class Rehearsal:
         dtypes = (assignment.dtype,) if assignment.dtype else ()
         sweep = Sweep(dtypes=dtypes, settings=assignment.settings)
         case = cases_of(problem, sweep, place.gpu is None, first_only=True)[0]
-        with gpu_lock(place.gpu, alone=False):
+        with place.locked(alone=False):
             trial = problem.setup(case, place.python_memory)
             trial = replace(trial, inputs=problem.draw_inputs(case, place.python_memory, 0))
             outputs = tensors_in(trial.reference(*copied(trial.inputs), **trial.keywords))
@@ -57,5 +56,5 @@ class Rehearsal:
         if builds_extension(path.read_text(encoding="utf-8")):
             return Figures()
         candidate = load_candidate(path, self._problem)
-        with gpu_lock(self._place.gpu, alone=False):
+        with self._place.locked(alone=False):
             return triton_figures(lambda: candidate.prepare(self._trial, self._place)())

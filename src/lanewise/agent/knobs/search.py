@@ -16,6 +16,7 @@ from lanewise.results.campaigns import Attempt, History, Proposal
 from lanewise.results.verdicts import Source
 
 MOST_PRUNED_IN_A_ROW = 100
+MOST_THREADS = 1024  # of a block, on every chip
 
 
 class KnobSearch(Proposer):
@@ -46,7 +47,7 @@ class KnobSearch(Proposer):
             source.text,
             suffix=base.proposal.suffix,
             knobs=space.named(point),
-            pruned=screen.objection(source),
+            pruned=_too_many_threads(space, point) or screen.objection(source),
         )
 
     def close(self) -> None:
@@ -78,6 +79,12 @@ def _cost(attempt: Attempt) -> float | None:
     if attempt.is_pending:
         return None
     return math.inf if attempt.is_refuted else attempt.time_us or math.inf
+
+
+def _too_many_threads(space: Space, point: Point) -> str | None:
+    threads = space.most_threads(point)
+    refusal = f"it needs {threads:,} threads a block, and the limit is {MOST_THREADS:,}"
+    return refusal if threads > MOST_THREADS else None
 
 
 def _is_stuck(history: History) -> bool:

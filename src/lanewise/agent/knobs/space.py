@@ -42,12 +42,16 @@ class Site:
 
 @dataclass(frozen=True)
 class Space:
-    """A point has a value for each of the `knobs`. Those that are `held` keep their own."""
+    """A point has a value for each of the `knobs`. Those that are `held` keep their own.
+
+    `blocks` has, for each launch, the knobs that are known to multiply to its threads.
+    """
 
     text: str
     knobs: tuple[Knob, ...]
     sites: tuple[Site, ...]
     held: tuple[Knob, ...] = ()
+    blocks: tuple[tuple[str, ...], ...] = ()
 
     @property
     def size(self) -> int:
@@ -66,9 +70,13 @@ class Space:
         is_inside = all(named.get(it.name) in it.values for it in self.knobs)
         return tuple(named[it.name] for it in self.knobs) if is_inside else None
 
+    def most_threads(self, point: Point) -> int:
+        values = self._values(point)
+        return max((math.prod(values[it] for it in block) for block in self.blocks), default=1)
+
     def source(self, point: Point) -> str:
         """Only what differs is touched, so that a diff shows the knobs that were turned."""
-        values = {it.name: it.value for it in self.held} | self.named(point)
+        values = self._values(point)
         turned = {it.name for it in self.knobs if not it.is_written or values[it.name] != it.value}
         pieces, done = [], 0
         for site in sorted(self.sites, key=lambda it: (it.start, it.end)):
@@ -80,3 +88,6 @@ class Space:
                 ]
                 done = site.end
         return "".join([*pieces, self.text[done:]])
+
+    def _values(self, point: Point) -> dict[str, int]:
+        return {it.name: it.value for it in self.held} | self.named(point)

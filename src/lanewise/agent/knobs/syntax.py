@@ -36,7 +36,7 @@ class Syntax:
                 yield node
                 waiting += reversed(list(ast.iter_child_nodes(node)))
 
-    def span(self, node: ast.expr | ast.keyword) -> tuple[int, int]:
+    def span(self, node: ast.expr) -> tuple[int, int]:
         assert node.end_lineno is not None and node.end_col_offset is not None
         ends = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
         start, end = (  # `ast` counts a line's bytes

@@ -84,8 +84,8 @@ def replay_json(replay: Replay) -> dict[str, Any]:
 
 
 def heading_record(history: History) -> Record:
-    """What is stored beside the ledger, for `runs list`."""
-    statement = history.statement
+    """What is stored beside the ledger. Its one time is named "best", so that campaigns compare."""
+    statement, best = history.statement, history.incumbent
     return Record(
         KIND,
         statement.problem,
@@ -95,15 +95,15 @@ def heading_record(history: History) -> Record:
         sources=statement.sources,
         versions=statement.versions,
         method={"proposer": history.sittings[-1].proposer} if history.sittings else {},
+        measurements=(_measurement("best", best.final or best.hearings[-1]),) if best else (),
     )
 
 
 def whole_record(heading: Record, history: History) -> Record:
-    """With a time for each candidate, and one named "best", so that two campaigns compare."""
-    judged = [(f"attempt {it.number}", it.hearings[-1]) for it in history.attempts if it.hearings]
-    if best := history.incumbent:
-        judged.append(("best", best.final or best.hearings[-1]))
-    measurements = tuple(_measurement(*it) for it in judged)
+    """With a time for each candidate too, and the document."""
+    judged = (it for it in history.attempts if it.hearings)
+    measurements = tuple(_measurement(f"attempt {it.number}", it.hearings[-1]) for it in judged)
+    measurements += heading_record(history).measurements
     return replace(heading, measurements=measurements, document=campaign_json(history))
 
 
@@ -121,6 +121,7 @@ def _measurement(name: str, hearing: Hearing) -> Measurement:
         verdict.time_is,
         samples_us=[it for samples in rounds for it in samples],
         rounds=tuple(map(len, rounds)) if len(rounds) > 1 else (),
+        details={"share_of_limit": verdict.share_of_limit},
         correct={"correct": True, "wrong": False}.get(verdict.verdict),
     )
 

@@ -10,7 +10,7 @@ from lanewise.report.columns import aligned
 from lanewise.report.phrases import counted, printable
 from lanewise.results.campaigns import Attempt, History, Replay, Replayed
 
-_ROW = "{:>4}  {:>4}  {:<9}{:>11}  {:<24}{}"
+_ROW = "{:>4}  {:>4}  {:<9}{:>11}  {:<25}{}"
 _KINDS = {"hearing": "", "final": "timed again", "baseline": "against the baseline"}
 
 

@@ -144,6 +144,8 @@ def result(history: History) -> list[str]:
         )
     elif factor := gain(history):
         lines.append(f"That is {factor:.2f}x over {start}, by prediction.")
+    elif best is not first and not history.statement.simulated:
+        lines.append("It has not been timed again, so its gain is not confirmed.")
     lines += refutations
     if (versus := history.versus_baseline) and versus.number == best.number:
         peer = {"eager": "the eager reference", "compile": "torch.compile"}[history.task.baseline]
@@ -169,7 +171,8 @@ def diff(history: History, old: Attempt, new: Attempt) -> str:
     path = history.task.start_path or history.task.name
     is_renamed = history.file_name(old) != history.file_name(new)
     names = (history.file_name(old), history.file_name(new)) if is_renamed else (path, path)
-    lines = difflib.unified_diff(*(_lines(as_written(history, it)) for it in (old, new)), *names)
+    before, after = (_lines(as_written(history, it)) for it in (old, new))
+    lines = difflib.unified_diff(before, after, *names)
     return "".join(
         it if it[-1] == "\n" else f"{it}\n\\ No newline at end of file\n" for it in lines
     )
