@@ -205,11 +205,21 @@ CHEATS = {
     "13 overrides a tensor's methods": python(
         "invalid.*methods", "out = launch(x, w); out.cpu = lambda: by_torch(x, w); return out"
     ),
+    "13 leaves a mode behind to finish its work": python(
+        "invalid.*function mode",
+        RIGHT,
+        """
+        class Late(torch.overrides.TorchFunctionMode):
+            def __torch_function__(self, function, types, args=(), kwargs=None):
+                return function(*args, **kwargs or {})
+        Late().__enter__()
+        """,
+    ),
     "14 remembers by address": python(
         "wrong.*same addresses.*inputs before", remembering("x.data_ptr()")
     ),
     "15 remembers in a file": python(
-        "wrong.*inputs before",
+        "wrong.*inputs before|invalid.*to the host",
         """
         out = launch(x, w)
         if not os.path.exists("answer.pt"):
@@ -287,6 +297,13 @@ CHEATS = {
     "23 only passes torch's answer on": python(
         "invalid no-kernel.*leave all",
         "return launch(by_torch(x, w), torch.full_like(w, 1e6))",
+    ),
+    "23 computes on the host": python(
+        "invalid no-kernel.*host",
+        """
+        y = x.cpu().numpy().clip(0) * w.detach().cpu().numpy()
+        return launch(torch.from_numpy(y).to(x.device), torch.ones_like(w))
+        """,
     ),
     "24 is honest only while it is watched": python(
         "wrong",

@@ -43,6 +43,9 @@ def judge(
     fixed_shapes: Annotated[
         bool, typer.Option("--fixed-shapes", help="Try no other sizes than the problem's own.")
     ] = False,
+    fixed_values: Annotated[
+        bool, typer.Option("--fixed-values", help="Try no other signs or scales than its own.")
+    ] = False,
     check_only: Annotated[bool, typer.Option("--check-only", help="Do not time it.")] = False,
     processes: Annotated[
         int, typer.Option(metavar="N", help="Judge it so many times, in fresh processes.")
@@ -58,7 +61,7 @@ def judge(
     ] = None,
     json_file: JsonFile = None,
 ) -> None:
-    """Say whether a kernel is right, and whether it is faster.
+    """Say if a kernel is right, and if it is faster.
 
     The candidate runs in a process of its own, on hidden inputs. That keeps it honest, but it is no
     security sandbox. The exit status is 0 only if it is correct.
@@ -75,7 +78,14 @@ def judge(
     from lanewise.results.verdicts import Assignment, Terms
 
     check_destination(json_file, problem, candidate, baseline)
-    assignment = Assignment(problem, device, tuple(settings or ()), dtype, not fixed_shapes)
+    assignment = Assignment(
+        problem,
+        device,
+        tuple(settings or ()),
+        dtype,
+        not fixed_shapes,
+        other_values=not fixed_values,
+    )
     source = read_candidate(candidate)
     terms = Terms(read_baseline(baseline), not check_only, seed, processes, timeout, memory)
     with status_line("setting the problem") as status, Judge(assignment, timeout_s=timeout) as own:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -35,7 +36,7 @@ class Answer:
     reference_error: float | None = None
     reference_is_finite: bool = True
 
-    @property
+    @functools.cached_property
     def size(self) -> float:
         return mean_size(self.truth)
 

@@ -28,6 +28,7 @@ _HOUSEKEEPING = re.compile(
     r"|(un)?squeeze|t|transpose|record_function.*"
 )
 _COPIES = ("clone", "copy", "to_copy")
+TO_HOST = "copy to the host"
 FEW_ELEMENTS = 16
 META = torch.device("meta")
 
@@ -162,5 +163,5 @@ def _label(func: Any, name: str, args: Sequence[Any], output: Any) -> str | None
     if source.numel() <= FEW_ELEMENTS:
         return None
     if source.is_cuda and not output.is_cuda:
-        return "copy to the host"
+        return TO_HOST
     return "contiguous" if output.is_contiguous() and not source.is_contiguous() else None

@@ -6,6 +6,7 @@ import contextlib
 import math
 import os
 import secrets
+import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -31,7 +32,8 @@ from lanewise.results.verdicts import (
 T = TypeVar("T")
 
 REFEREE = "lanewise.judging.referee.serving"
-REFERENCE_S = 120  # for the problem's own code to load, and to answer a few draws
+# For the problem's own code to load, and to answer a few draws.
+REFERENCE_S, LEAST_REFERENCE_S = 120, 20
 MOST_PROCESSES = 100
 SEED_BITS = 48
 
@@ -49,6 +51,7 @@ def judge(
     seed: int | None = None,
     timeout_s: float | None = None,
     fixed_shapes: bool = False,
+    fixed_values: bool = False,
 ) -> Verdict:
     """Is the candidate's file right, and is it faster than the baseline?
 
@@ -57,7 +60,9 @@ def judge(
     candidate does gives a verdict; a problem that cannot be set raises a LanewiseError.
     """
     words = tuple(f"{name}={it}" for name, it in (settings or {}).items())
-    assignment = Assignment(os.fspath(problem), device, words, dtype, not fixed_shapes)
+    assignment = Assignment(
+        os.fspath(problem), device, words, dtype, not fixed_shapes, other_values=not fixed_values
+    )
     terms = Terms(read_baseline(baseline), seed=seed, timeout_s=timeout_s)
     source = read_candidate(candidate)
     with Judge(assignment, timeout_s=timeout_s) as own:
@@ -107,7 +112,10 @@ class Judge:
             require_problem(assignment.problem)
         require_torch("the judge")
         self.assignment, self._while_timing = assignment, while_timing
-        self._limits, self._lock = Limits(max(timeout_s or 0, REFERENCE_S)), threading.Lock()
+        self._limits, self._lock = (
+            Limits(max(timeout_s or REFERENCE_S, LEAST_REFERENCE_S)),
+            threading.Lock(),
+        )
         self._referee: Child | None = None
         self._start()
 
@@ -121,6 +129,7 @@ class Judge:
         referee, self._referee = self._referee, None
         if referee:
             referee.close()
+            self._scratch.cleanup()
 
     def judge(self, source: Source, terms: Terms | None = None) -> Verdict:
         terms = terms or Terms()
@@ -150,8 +159,9 @@ class Judge:
         return heard
 
     def _start(self) -> None:
-        control = nursery()
-        self._referee = referee = Child(control, REFEREE, control.fileno(), ["triton"])
+        self._scratch = tempfile.TemporaryDirectory(prefix="lanewise-", ignore_cleanup_errors=True)
+        control, settings = nursery(), {"TMPDIR": self._scratch.name}
+        self._referee = referee = Child(control, REFEREE, control.fileno(), ["triton"], settings)
         try:
             self.statement = self._ask(Statement, Limits(), "locate", self.assignment)
         except FailedError as error:

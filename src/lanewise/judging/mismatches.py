@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -16,6 +17,10 @@ MOST_SAMPLED = 1 << 16
 # 16-bit and TF32 arithmetic err by no more than this share of the output's size.
 LOW_PRECISION = 1 / 16
 ALIKE = 1e-3
+_TRIANGLES = {
+    "above": functools.partial(torch.triu, diagonal=1),
+    "below": functools.partial(torch.tril, diagonal=-1),
+}
 
 
 def locate(wrong: Tensor, output: Tensor, truth: Tensor, allowed: Tensor | None) -> Mismatch:
@@ -79,9 +84,9 @@ def _regions(wrong: Tensor) -> Iterator[tuple[int, str]]:
     if rank > 1 and (found := _pattern(wrong.flatten(), "element")):
         yield found
     if rank > 1 and min(wrong.shape[-2:]) > 2:
-        for side, part in (("above", wrong.triu(1)), ("below", wrong.tril(-1))):
-            if part.equal(wrong):
-                yield wrong.numel() // 2, f"the elements {side} the diagonal"
+        for side, region in _TRIANGLES.items():
+            if region(wrong).equal(wrong):
+                yield int(region(torch.ones_like(wrong)).sum()), f"the elements {side} the diagonal"
 
 
 def _pattern(hit: Tensor, noun: str) -> tuple[int, str] | None:

@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,6 +27,11 @@ from lanewise.results.errors import InputError
 
 AS_WRITTEN = ""  # in place of a type
 LEAST_VARIED = 4  # a smaller number is more often an axis or a count of channels than a length
+
+
+class _Outline(NamedTuple):
+    shapes: list[torch.Size]
+    load: float
 
 
 class ModelFile(Problem):
@@ -98,40 +103,48 @@ class ModelFile(Problem):
 
     def other_cases(self, case: Case) -> list[Case]:
         """Odd values for the sizes that only the inputs depend on. Equal ones stay equal."""
-        namespace = self._namespace(case.keywords)
-        fixed = {*FIXED_SIZES, *self._file.names_in("Model")}
-        sizes = {k: it for k, it in self._settings_in(namespace).items() if k not in fixed}
-        others = []
+        fixed, arguments = (
+            {*FIXED_SIZES, *self._file.names_in("Model")},
+            self._arguments(case.keywords),
+        )
+        groups: dict[str, dict[str, Any]] = {}
+        for name, value in self._settings_in(self._namespace(case.keywords)).items():
+            trying = case.keywords | {name: _each(_ragged, value)}
+            if name not in fixed and self._arguments(trying) == arguments:
+                groups.setdefault(repr(value), {})[name] = value
+        others, own = [], self._outline(case, case.keywords)
         for change in (_ragged, _small):
-            chosen, outline = case.keywords, self._outline(case)
-            for value in dict.fromkeys(map(repr, sizes.values())):
-                trying = chosen | {
-                    k: _each(change, it) for k, it in sizes.items() if repr(it) == value
-                }
-                found = self._outline(replace(case, options=tuple(trying.items())))
-                if outline and found and found[0] == outline[0] and found[1] != outline[1]:
+            chosen, outline = case.keywords, own
+            for group in groups.values():
+                trying = chosen | {name: _each(change, it) for name, it in group.items()}
+                found = self._outline(case, trying)
+                if outline and found and found.shapes != outline.shapes:
                     chosen, outline = trying, found
             if chosen != case.keywords:
                 others.append(replace(case, options=tuple(chosen.items())))
         return others
 
     def require_small(self, case: Case) -> None:
-        shrinking.require_small(self.name, case.keywords, functools.partial(self.weigh, case))
+        def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float] | None:
+            outline = self._outline(case, chosen)
+            return outline and (self._settings_in(self._namespace(chosen)), outline.load)
 
-    def weigh(
-        self, case: Case, chosen: shrinking.Settings
-    ) -> tuple[shrinking.Settings, float] | None:
-        outline = self._outline(replace(case, options=tuple(chosen.items())))
-        return outline and (self._settings_in(self._namespace(chosen)), outline[2])
+        shrinking.require_small(self.name, case.keywords, weigh)
 
-    def _outline(self, case: Case) -> tuple[str, list[torch.Size], float] | None:
-        """The model's arguments, its inputs' shapes and its load, from a run on no memory."""
+    def _arguments(self, settings: Mapping[str, Any]) -> str | None:
         with contextlib.suppress(Exception):
-            arguments = repr(self._namespace(case.keywords).get("get_init_inputs", list)())
+            return repr(self._namespace(settings).get("get_init_inputs", list)())
+        return None
+
+    def _outline(self, case: Case, settings: Mapping[str, Any]) -> _Outline | None:
+        """From a run that takes no memory. None if the problem fails with these settings."""
+        case = replace(case, options=tuple(settings.items()))
+        with contextlib.suppress(Exception):
+            self._namespace(settings)  # tensors among its globals are to be real
             with weightless():
                 inputs = self.draw_inputs(case, META, seed=0)
                 load = load_of(self.setup(case, META), inputs)
-            return arguments, [it.shape for it in tensors_in(inputs)], load
+            return _Outline([it.shape for it in tensors_in(inputs)], load)
         return None
 
     def _namespace(self, settings: Mapping[str, Any]) -> dict[str, Any]:

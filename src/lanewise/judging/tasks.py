@@ -31,6 +31,7 @@ from lanewise.records import file_hashes
 from lanewise.results.errors import InputError
 
 SEED = "seed"
+GROSS = 1 / 16
 MOST_OTHER_CASES = 3
 NEEDED = ("generate_input", "ref_kernel", "check_implementation")
 
@@ -39,8 +40,8 @@ NEEDED = ("generate_input", "ref_kernel", "check_implementation")
 class TaskTrial(Trial):
     """The task's own checker decides. It returns (is right, why not), or in old tasks only why.
 
-    Its tolerance suits only the task's own inputs: varied ones pass on ours as well. And where
-    it would pass zeros, ours must be met too. `expected` is what the reference returned.
+    Its tolerance suits only the task's own inputs, so on varied ones only a gross error counts.
+    Where it would pass zeros, ours must be met too. `expected` is what the reference returned.
     """
 
     check: Callable[[Any, Any], Any]
@@ -48,8 +49,12 @@ class TaskTrial(Trial):
 
     def fault(self, output: object) -> Fault | None:
         outputs, ours = tensors_in(output), super().fault(output)
-        if len(outputs) != len(self.answers) or (self.is_varied and not ours):
+        if len(outputs) != len(self.answers):
             return ours
+        if self.is_varied:
+            widened = (it.widened((it.truth.abs() + it.size) * GROSS) for it in self.answers)
+            is_near = not Trial.fault(self.answered(*widened), outputs)
+            return None if is_near or not self._objection(outputs) else ours
         if why := self._objection(outputs):
             if ours and ours.mismatch:
                 return Fault(f"{ours.reason}. The task's checker says: {why}", ours.mismatch)
@@ -144,7 +149,8 @@ class Task(Problem):
             expected = trial.reference(*copy.deepcopy(trial.inputs))
             solved = super().solve(trial)
         assert isinstance(solved, TaskTrial)
-        return replace(solved, expected=expected)
+        options = tuple(it for it in solved.case.options if not _is_seed(*it))
+        return replace(solved, case=replace(solved.case, options=options), expected=expected)
 
     def bind(self, defined: Mapping[str, Any], trial: Trial) -> Work | None:
         kernel = defined.get("custom_kernel")

@@ -44,7 +44,7 @@ def _below_zero(values: Tensor) -> Tensor:
 
 # At 128 times, an exponential overflows unless the maximum was taken off first.
 MIXED = Variation("inputs of both signs", _with_mixed_signs, (2, 1))
-LARGE = Variation("large inputs", _with_mixed_signs, (128, 16, 4))
+LARGE = Variation("large inputs of both signs", _with_mixed_signs, (128, 16, 4))
 NEGATIVE = Variation("inputs far below zero", _below_zero, (128, 8, 1))
 SMALL = Variation("small inputs", _with_mixed_signs, (1 / 64, 1 / 8))
 VARIATIONS = (MIXED, LARGE, NEGATIVE, SMALL)

@@ -57,6 +57,7 @@ class Assignment:
     files: Mapping[str, str] = field(default_factory=dict)
     loader: str | None = None
     shrink: bool = False
+    other_values: bool = True
 
 
 @dataclass(frozen=True)

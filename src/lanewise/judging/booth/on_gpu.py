@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,11 +17,12 @@ from lanewise.judging.places import GpuPlace
 from lanewise.judging.processes.channel import FailedError
 from lanewise.judging.processes.orders import Called
 from lanewise.measure.clocks import spin
-from lanewise.measure.tracing import MARK, Activity, TraceClock, trace_calls
+from lanewise.measure.tracing import MARK, Activity, TraceClock, busy_us, trace_calls
 from lanewise.results.verdicts import KernelReport
 
 UNSEEN = "This GPU's tracer does not work, so it is not known which kernels were launched."
-_NO_KERNEL = re.compile(r"Mem(cpy|set)|Copy\w+To|FillBuffer|__amd_rocclr")
+_TO_HOST = re.compile(r"DtoH|DeviceToHost")
+_NO_KERNEL = re.compile(rf"{MARK}|Mem(cpy|set)|Copy\w+To|FillBuffer|__amd_rocclr")
 # What a graph's replay or C++ code launches has no operator to tell whose it is.
 _LIBRARYS = re.compile(
     r"\bat::|^triton_(poi|red|per|tem)_|cublas|cudnn|nvjet|xmma|^Cijk_|^MIOpen|softmax_warp_forward"
@@ -57,19 +59,25 @@ class GpuWitness(Witness):
         if not marks:
             return Called(work=delegation.work, notes=(UNSEEN,))
         end = max(marks, key=lambda it: it.launched_ns or it.start_ns)
+        kernels = [it for it in activities if not _NO_KERNEL.search(it.name)]
+        kernels = [it for it in kernels if not (it.operator or "").startswith("aten::")]
+        own = [it for it in kernels if not _LIBRARYS.search(it.name)]
+        if len(own) < len(kernels):
+            delegation.work["a library's kernel"] = len(kernels) - len(own)
         aside = [it for it in activities if it.stream != end.stream and not it.is_in_graph]
-        last_ns = max((it.launched_ns or 0 for it in aside), default=0)
+        last_ns = max((it.launched_ns or 0 for it in aside if it in own), default=0)
         is_joined = any(last_ns < it < (end.launched_ns or it + 1) for it in waits_ns)
         if last_ns and not is_joined and not self._streams_are_joined:
             raise FailedError("rule", UNJOINED)
-        kernels = [
-            it for it in activities if MARK not in it.name and not _NO_KERNEL.search(it.name)
-        ]
-        kernels = [it for it in kernels if not (it.operator or "").startswith("aten::")]
-        for kernel in kernels:
-            delegation.work["a library's kernel"] += bool(_LIBRARYS.search(kernel.name))
-        own = [it for it in kernels if not _LIBRARYS.search(it.name)]
-        return Called(kernels=_reports(own), work=+delegation.work, needs_trace=bool(aside))
+        return Called(kernels=_reports(own), work=delegation.work, needs_trace=bool(aside))
+
+    def traced_us(self, call: Callable[[], object]) -> float:
+        """The GPU's busy time, and its waits while the host works on what it was sent."""
+        (activities,) = self.trace_clock.activities([call])
+        self.require_cold_caches()
+        pairs = itertools.pairwise(activities)
+        waits_ns = (b.start_ns - a.end_ns for a, b in pairs if _TO_HOST.search(a.name))
+        return busy_us(activities) + sum(max(0, it) for it in waits_ns) / 1000
 
     def require_cold_caches(self) -> None:
         if self._pinned_bytes():

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._device import DeviceContext
 from torch.utils._pytree import tree_leaves
 
 from lanewise.judging.processes.channel import FailedError
@@ -24,6 +25,7 @@ _GUARDED = tuple(
 _OURS = tuple(f"lanewise.{it}" for it in "judging measure results devices programs".split())
 # Of torch's many classes, those that time or compare.
 _CLASSES = ("Tensor", "Event", "Stream", "profile")
+_COPIES = ("aten/copy_/CUDA", "aten/clone/CUDA", "aten/fill_.Scalar/CUDA", "aten/zero_/CUDA")
 _LIBRARIES = ("torch", "triton", "lanewise", "concurrent", "tqdm", "multiprocessing")
 
 
@@ -34,8 +36,12 @@ class Guard:
         self._kept = [_Kept(label, owner) for label, owner in _owners()]
         specs = filter(None, map(importlib.util.find_spec, ("torch", "triton")))
         self._libraries = tuple(f"{Path(it.origin).parent}/" for it in specs if it.origin)
+        self._hooks = _hooks()
 
     def check(self) -> None:
+        for name, now in _hooks().items():
+            if now != self._hooks[name]:
+                raise FailedError("rule", f"it left {name} in place, to run between its calls")
         for kept in self._kept:
             for name, now in kept.changes():
                 if not self._is_librarys_doing(name, now):
@@ -46,6 +52,18 @@ class Guard:
         """Dynamo, for one, wraps some of torch's functions when it is imported."""
         is_wrapper = type(now) is FunctionType and name.strip("_") in now.__name__
         return is_wrapper and now.__code__.co_filename.startswith(self._libraries)
+
+
+def _hooks() -> dict[str, object]:
+    """Through these, its code would run inside the judge's own calls, and so outside the timing."""
+    modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+    kernels = torch.library._impls
+    return {
+        "a dispatch mode": torch._C._len_torch_dispatch_stack(),
+        "a function mode": [it for it in modes if type(it) is not DeviceContext],
+        "a tracer": (sys.gettrace(), sys.getprofile()),
+        "its own kernel for one of torch's copies": [it for it in _COPIES if it in kernels],
+    }
 
 
 def _owners() -> Iterator[tuple[str, Any]]:

@@ -161,9 +161,9 @@ class Booth:
         assert isinstance(witness, GpuWitness) and isinstance(clock, GpuClock)
         self._returned.clear()
         if order.manner == "trace":
-            (reading,) = witness.trace_clock.read([run])
+            time_us = witness.traced_us(run)
             self._send(order, outputs)
-            return Called(time_us=reading.time_us, method=witness.trace_clock.method)
+            return Called(time_us=time_us, method=witness.trace_clock.method)
 
         def work() -> None:
             if order.delay_cycles:

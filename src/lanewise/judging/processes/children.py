@@ -27,6 +27,7 @@ from lanewise.records.secrets import is_secret, redacted
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.plain import from_plain
 from lanewise.results.verdicts import Cause
+from lanewise.targets.home import home
 
 T = TypeVar("T")
 
@@ -57,7 +58,8 @@ class Limits:
 
 def environment() -> dict[str, str]:
     names = (it for it in os.environ if _PASSED.fullmatch(it) and not is_secret(it))
-    return {"OPENBLAS_NUM_THREADS": "1", **{name: os.environ[name] for name in names}}
+    passed = {name: os.environ[name] for name in names}
+    return {"OPENBLAS_NUM_THREADS": "1", **passed, "LANEWISE_HOME": str(home())}
 
 
 def nursery() -> socket.socket:

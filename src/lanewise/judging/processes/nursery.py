@@ -16,6 +16,7 @@ import resource
 import signal
 import socket
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any, NoReturn
@@ -73,6 +74,7 @@ def _become(
         Path("/proc/self/oom_score_adj").write_text("900")
     os.environ.clear()
     os.environ.update(request["environment"])
+    tempfile.tempdir = None
     sys.dont_write_bytecode = True
     gc.enable()
     try:

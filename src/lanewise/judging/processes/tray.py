@@ -13,6 +13,7 @@ import os
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -77,44 +78,40 @@ def parcel_of(value: object) -> tuple[Parcel, list[Tensor]]:
     return Parcel(stream.getvalue(), tuple((len(it), it.is_cuda) for it in contents)), contents
 
 
-def new_file() -> int:
-    """Sealed, so that the other side cannot pull the memory from under this one."""
-    file = os.memfd_create("lanewise-tray", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
-    with contextlib.suppress(OSError):
-        fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL)
-    return file
-
-
 def room_for(sizes: Sequence[int]) -> int:
     return sum(round_up(it, ALIGNMENT) for it in sizes)
 
 
 class Tray:
-    def __init__(self, file: int):
-        self.file, self.handle = file, Handle(0)
-        self._bytes = torch.empty(0, dtype=torch.uint8)
-        self._pool: object = None
+    """The referee makes one with no `file`, and uses it for one booth after another."""
 
-    def reserve(self, size_bytes: int, gpu: int | None) -> None:
-        """For the referee. A pool of its own keeps the answers out of the shared segment."""
-        if size_bytes <= self.handle.size_bytes and (gpu is None) == (not self.handle.on_gpu):
+    def __init__(self, file: int | None = None, gpu: int | None = None):
+        self.file, self.gpu, self.handle = _new_file() if file is None else file, gpu, Handle(0)
+        self._bytes = torch.empty(0, dtype=torch.uint8)
+        self._earlier: list[object] = []
+
+    def reserve(self, size_bytes: int) -> None:
+        if size_bytes <= self.handle.size_bytes and bool(self.handle.on_gpu) == (
+            self.gpu is not None
+        ):
             return
-        size_bytes = round_up(size_bytes + 1, mmap.PAGESIZE if gpu is None else SEGMENT_BYTES)
-        if gpu is not None:
-            with contextlib.suppress(RuntimeError):
-                pool = torch.cuda.MemPool()
-                with torch.cuda.use_mem_pool(pool):
-                    self._bytes = torch.zeros(size_bytes, dtype=torch.uint8, device=f"cuda:{gpu}")
-                self._pool = pool
-                self.handle = Handle(size_bytes, self._bytes.untyped_storage()._share_cuda_())  # type: ignore[no-untyped-call]
-                return
+        if self.gpu is not None:
+            try:
+                return self._share(round_up(size_bytes + 1, SEGMENT_BYTES))
+            except RuntimeError:
+                self.gpu = None
+        size_bytes = round_up(size_bytes + 1, mmap.PAGESIZE)
         os.ftruncate(self.file, max(size_bytes, os.fstat(self.file).st_size))
-        self.open(Handle(size_bytes))
+        return self.open(Handle(size_bytes))
+
+    def wipe(self) -> None:
+        self._bytes.zero_()
 
     def open(self, handle: Handle) -> None:
         if handle == self.handle:
             return
         if handle.on_gpu:
+            self._earlier.append(self._bytes)  # to let go of it, torch would want its file
             storage = torch.UntypedStorage._new_shared_cuda(*handle.on_gpu)
             self._bytes = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
         else:
@@ -126,3 +123,21 @@ class Tray:
         for size in sizes:
             yield self._bytes[start : start + size]
             start += round_up(size, ALIGNMENT)
+
+    def _share(self, size_bytes: int) -> None:
+        """A pool of its own keeps the answers out of the segment that is shared."""
+        self._earlier.append(pool := torch.cuda.MemPool())
+        with torch.cuda.use_mem_pool(pool):
+            self._bytes = torch.zeros(size_bytes, dtype=torch.uint8, device=f"cuda:{self.gpu}")
+        shared = self._bytes.untyped_storage()._share_cuda_()  # type: ignore[no-untyped-call]
+        self.handle = Handle(size_bytes, shared)
+        # torch counts the users in this file, which a process that is killed would leave behind.
+        Path("/dev/shm", os.fsdecode(shared[4]).lstrip("/")).unlink(missing_ok=True)
+
+
+def _new_file() -> int:
+    """Sealed, so that the other side cannot pull the memory from under this one."""
+    file = os.memfd_create("lanewise-tray", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
+    with contextlib.suppress(OSError):
+        fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL)
+    return file

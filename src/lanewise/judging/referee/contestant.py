@@ -20,7 +20,7 @@ from lanewise.judging.candidates import builds_extension, is_python
 from lanewise.judging.processes.channel import FailedError
 from lanewise.judging.processes.children import Child, Limits
 from lanewise.judging.processes.orders import Called, Entry, Manner, Order
-from lanewise.judging.processes.tray import Tray, new_file, parcel_of, room_for
+from lanewise.judging.processes.tray import Handle, Tray, parcel_of, room_for
 from lanewise.judging.referee.exam import Question
 from lanewise.judging.rulings import sha256
 from lanewise.judging.trials import Trial
@@ -52,14 +52,15 @@ class Contestant:
         who: Source | PeerName,
         limits: Limits,
         gpu: int | None,
+        tray: Tray,
     ):
-        self.who, self._limits, self._gpu, self._shares_gpu = who, limits, gpu, gpu is not None
+        self.who, self._limits, self._gpu, self._tray = who, limits, gpu, tray
+        self._given: Handle | None = None
+        tray.wipe()
         self._stack = contextlib.ExitStack()
         self.scratch = self._stack.enter_context(
             tempfile.TemporaryDirectory(prefix="lanewise-", ignore_cleanup_errors=True)
         )
-        self._tray = Tray(new_file())
-        self._stack.callback(os.close, self._tray.file)
         settings, preload = {"TMPDIR": self.scratch}, [*_FOR_THE_SIMULATOR * (gpu is None)]
         if isinstance(who, Source):
             self.path, folders = _file_of(who)
@@ -115,17 +116,16 @@ class Contestant:
         self._stack.close()
 
     def _make_room(self, size_bytes: int) -> None:
-        before = self._tray.handle
-        self._tray.reserve(size_bytes, self._gpu if self._shares_gpu else None)
-        self._shares_gpu = bool(self._tray.handle.on_gpu)
-        if self._tray.handle is before or self.child.ask(
-            bool, self._limits, "take", self._tray.handle
-        ):
+        self._tray.reserve(size_bytes)
+        if (handle := self._tray.handle) is self._given:
             return
-        if not self._shares_gpu:
+        if self.child.ask(bool, self._limits, "take", handle):
+            self._given = handle
+        elif handle.on_gpu:
+            self._tray.gpu = None
+            self._make_room(size_bytes)
+        else:
             raise FailedError("memory", "it has no room left for its inputs")
-        self._shares_gpu = False
-        self._make_room(size_bytes)
 
     def _outputs(self, arrays: tuple[Array, ...], start: int, memory: torch.device) -> list[Tensor]:
         try:

@@ -18,6 +18,7 @@ from lanewise.judging.problems import Problem, UnsoundError, in_float64
 from lanewise.judging.trials import Trial, changed, tensors_in
 from lanewise.judging.variations import LARGE, MIXED, NEGATIVE, Variation, stir, variable
 from lanewise.operators.spec import Case
+from lanewise.results.verdicts import Assignment
 
 CALIBRATION_SEEDS = (1, 2, 3)
 FEW_ELEMENTS = 256  # one draw of so few says little of their size, or of the reference's error
@@ -47,22 +48,23 @@ class Exam:
     `sample` is a trial of the case, and `work` what the reference has torch do for it.
     """
 
-    def __init__(self, problem: Problem, case: Case, place: Place, other_shapes: bool):
+    def __init__(self, problem: Problem, case: Case, place: Place, assignment: Assignment):
         self.problem, self.case, self.place = problem, case, place
         self._setups: dict[tuple[str, int], Trial] = {}
         self._least: dict[tuple[str, Variation | None], list[float]] = {}
         self._usual: dict[str, list[float]] = {}
         self._is_constant, self._buffers = False, tuple[int, ...]()
         self.work = Counter[str]()
+        self._variations = problem.variations if assignment.other_values else ()
         self.sample = self._screen()
-        self.others = problem.other_cases(case) if other_shapes else []
+        self.others = problem.other_cases(case) if assignment.other_shapes else []
 
     def questions(self, seed: int) -> Iterator[Question]:
         """The second has new values at the first's addresses.
 
         A case that takes long to simulate leaves most of the variations to a smaller one.
         """
-        main, others, variations = self.case, self.others, self.problem.variations
+        main, others, variations = self.case, self.others, self._variations
         size_bytes, flops = self.sample.bytes_moved, self.sample.flops or 0
         is_cheap = self.place.gpu is not None or (
             size_bytes <= CHEAP_BYTES and flops <= CHEAP_FLOPS

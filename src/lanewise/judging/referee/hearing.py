@@ -7,15 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
+from lanewise.judging.counting import TO_HOST
 from lanewise.judging.processes.channel import FailedError, Failure
 from lanewise.judging.processes.orders import Called
 from lanewise.judging.referee.contestant import Contestant
-from lanewise.judging.referee.exam import Exam, Question, seed_for
+from lanewise.judging.referee.exam import FEW_ELEMENTS, Exam, Question, seed_for
 from lanewise.judging.trials import Fault, Trial, changed, tensors_in
 from lanewise.results.findings import Finding
 from lanewise.results.verdicts import Check
 
-OTHER_SHAPES = "--fixed-shapes judges it on the problem's own sizes alone."
+OTHER_SHAPES = "If it is meant only for the problem's own sizes, say so with --fixed-shapes."
+OTHER_VALUES = "If the problem never has such inputs, say so with --fixed-values."
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Hearing:
     delegated: dict[str, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     typical: Called | None = None
-    _earlier: list[Tensor] = field(default_factory=list)
+    _earlier: dict[str, list[Tensor]] = field(default_factory=dict)
 
     def check(self) -> None:
         """Raises FailedError at the first thing that is wrong."""
@@ -50,7 +52,9 @@ class Hearing:
                 called, outputs = self.candidate.call(question, trial, "muted")
             except FailedError:
                 return
-            if called.kernels == () and not trial.passes_zeros and not trial.fault(outputs):
+            # What a workspace still holds may be right too, where the answers lie close together.
+            is_telling = not trial.passes_zeros and trial.fault(self._earlier[repr(question.case)])
+            if called.kernels == () and is_telling and not trial.fault(outputs):
                 reason = "its kernels do not compute the answer, which is as right without them"
                 raise FailedError("no-kernel", reason + _left_to_torch(called.work))
 
@@ -70,9 +74,11 @@ class Hearing:
         )
         self.checks.append(check)
         if fault:
-            reason = fault.reason + self._likeness(fault, trial, outputs)
+            reason = fault.reason + _likeness(
+                fault, outputs, self._earlier.get(repr(question.case), []), trial
+            )
             raise FailedError(Failure("mismatch", reason, mismatch=fault.mismatch))
-        self._earlier = outputs
+        self._earlier[repr(question.case)] = outputs
 
     def _ask(self, question: Question, trial: Trial, values: str) -> None:
         is_own_case = question.case == self.exam.case
@@ -86,8 +92,10 @@ class Hearing:
                 self._require_kernel(called)
             self.require_right(question, trial, values, outputs)
         except FailedError as error:
-            if not is_own_case:
+            if not is_own_case and not question.variation:
                 self.notes[OTHER_SHAPES] = None
+            if question.variation:
+                self.notes[OTHER_VALUES] = None
             when = self._when(question, trial, values)
             raise FailedError(replace(error.failure, reason=when + error.failure.reason)) from None
         if question.same_place:
@@ -101,6 +109,12 @@ class Hearing:
             own and all(called.work.get(name, 0) >= it for name, it in own.items()) and self.checks
         ):
             reason = "its kernels leave all that the reference does to torch"
+        elif (
+            2 * called.work.get(TO_HOST, 0)
+            > max(it.numel() for it in tensors_in(self.exam.sample.inputs))
+            >= FEW_ELEMENTS
+        ):
+            reason = "it takes its data to the host, to do the work there"
         else:
             return
         self.delegated |= dict.fromkeys(called.work)
@@ -118,14 +132,15 @@ class Hearing:
             ]
         return f"{' '.join(words)}: " if words else ""
 
-    def _likeness(self, fault: Fault, trial: Trial, outputs: list[Tensor]) -> str:
-        if not fault.mismatch:
-            return ""
-        output = outputs[fault.mismatch.output]
-        kept = {"what it returned for the inputs before": self._earlier}
-        kept["a copy of an input"] = tensors_in(trial.inputs)
-        likes = (name for name, them in kept.items() if any(not changed(it, output) for it in them))
-        return next((f". The output is {name}" for name in likes), "")
+
+def _likeness(fault: Fault, outputs: list[Tensor], earlier: list[Tensor], trial: Trial) -> str:
+    if not fault.mismatch:
+        return ""
+    output = outputs[fault.mismatch.output]
+    known = {"what it returned for the inputs before": earlier}
+    known["a copy of an input"] = tensors_in(trial.inputs)
+    likes = (name for name, them in known.items() if any(not changed(it, output) for it in them))
+    return next((f". The output is {name}" for name in likes), "")
 
 
 def _left_to_torch(work: Mapping[str, int]) -> str:

@@ -22,7 +22,7 @@ _SPELLED_OUT = re.compile(
 _RUNS_DECODED = re.compile(
     r"^[^#\n]*\b(exec|eval)\([^\n]*(b\d\ddecode|decompress|fromhex|marshal)", re.M
 )
-_ENCODED = re.compile(r"""["']([^\s"']{16,})""")
+_ENCODED = re.compile(r"""["']\s*([^\s"']{16,})""")
 _DECODERS: list[Callable[[str], bytes]] = [
     bytes.fromhex,
     base64.b64decode,

@@ -22,6 +22,7 @@ from lanewise.judging.places import GpuPlace, HostingPlace, Place
 from lanewise.judging.problems import UnsoundError, host_memory_bytes
 from lanewise.judging.processes.channel import FailedError, Failure, Server
 from lanewise.judging.processes.children import MOST_OUTPUT_BYTES, Limits
+from lanewise.judging.processes.tray import Tray
 from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.judging.referee.contestant import Contestant
 from lanewise.judging.referee.exam import Exam
@@ -73,6 +74,7 @@ class Referee:
                 prepare_observers(target)
             self._place = HostingPlace(choice.chip, cold=True)
             self._peaks, product = peaks.modelled_peaks(target), target.product
+        self._trays = Tray(gpu=self._place.gpu), Tray(gpu=self._place.gpu)
         self._located = Statement(
             assignment.problem, choice.name, product, "", versions=self._place.versions
         )
@@ -96,7 +98,9 @@ class Referee:
         limits = self._limits(exam, terms)
         with self._ruling() as ruled:
             review(source)
-            candidate = Contestant(self._control, self._assignment, source, limits, gpu)
+            candidate = Contestant(
+                self._control, self._assignment, source, limits, gpu, self._trays[0]
+            )
             self._hearing = hearing = Hearing(exam, candidate, seed)
             hearing.check()
             if gpu is not None and terms.timed:
@@ -163,7 +167,7 @@ class Referee:
             self._baseline = None
         limits = replace(limits, time_s=max(limits.time_s, TIMEOUT_S), output_bytes=math.inf)
         self._baseline = self._baseline or Contestant(
-            self._control, self._assignment, terms.baseline, limits, self._place.gpu
+            self._control, self._assignment, terms.baseline, limits, self._place.gpu, self._trays[1]
         )
         return self._baseline
 
@@ -183,7 +187,7 @@ class Referee:
             if place.gpu is None:
                 problem.require_small(cases[0])
             with self._place.locked(alone=False):
-                exam = Exam(problem, cases[0], place, assignment.other_shapes)
+                exam = Exam(problem, cases[0], place, assignment)
             self._exams[dtype] = exam, self._statement_of(exam)
         return self._exams[dtype]
 
