@@ -14,6 +14,7 @@ import contextlib
 import json
 import math
 import multiprocessing
+import re
 import threading
 import time
 from collections import Counter, defaultdict
@@ -156,7 +157,7 @@ def main():
     parser.add_argument("--device", default="auto")
     parser.add_argument("--count", type=int, default=280)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--language", choices=SUFFIXES, action="append")
+    parser.add_argument("--only", default="", help="a pattern for PROBLEM/FILE, such as rung")
     parser.add_argument("--controls", action="store_true")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=math.inf, help="begin none after these")
@@ -168,10 +169,11 @@ def main():
         return list(map(json.loads, lines))
 
     done = {(it["file"], it["line"], it["change"]) for it in logged()}
-    faults = sample(given.seed, given.language or SUFFIXES)[: given.count]
+    faults = sample(given.seed)[: given.count]
     piles = defaultdict(list)
     for dtype, it in controls(device) if given.controls else ((None, it) for it in faults):
-        if (it.file, it.line, it.change) not in done:
+        is_wanted = re.search(given.only, f"{it.problem}/{it.file}")
+        if is_wanted and (it.file, it.line, it.change) not in done:
             piles[it.problem, dtype].append(it)
 
     oracles = defaultdict(lambda: Oracle(device))

@@ -6,15 +6,16 @@ It shares with the judge only the problem's float64 reference, and the means of 
 import functools
 import inspect
 import math
-import re
 from dataclasses import replace
+from operator import add
 from random import Random
+from unittest import mock
 
 import torch
 from triton.compiler.errors import CompilationError
 
 from lanewise.compiler.options import Options
-from lanewise.compiler.units import load_unit, with_appended
+from lanewise.compiler.units import load_unit
 from lanewise.devices.selection import choose_device
 from lanewise.judging import native, solve
 from lanewise.judging.places import GpuPlace, HostingPlace
@@ -134,19 +135,20 @@ def _caller(path, place):
             function(*arrays, *map(numbers.get, names[len(arrays) :]))
 
         return call_triton
-    # Built as the judge builds it, so that on a GPU it is compiled only once.
+    # Built as the judge builds it, so that it is compiled only once.
     unit = load_unit(path, Options(defines=("main=lanewise_unused_main",)))
     declared = solve.declared_parameters(unit)
-    if place.gpu is None:  # the simulator allocates just what it is passed
-        (head,) = re.findall(r'extern "C" void solve\([^)]*\)', unit.text)
-        passed = ", ".join(it.name + f" + {GUARD}" * it.is_array for it in declared)
-        wrapper = f"#undef solve\n{head} {{ unguarded({passed}); }}\n"
-        unit = with_appended(load_unit(path, Options(defines=("solve=unguarded",))), wrapper, "<>")
-    unit, skipped = native.adapted(unit, declared), 0 if place.gpu is None else GUARD
+    unit = native.adapted(unit, declared)
 
     def call_hip(rooms, _shapes, numbers):
-        *inputs, output = (it[skipped:] for it in rooms)
         given = [numbers[it.name] for it in declared if not it.is_array]
-        place.native_call(unit, inputs, given)([output])
+        if place.gpu is not None:
+            *inputs, output = (it[GUARD:] for it in rooms)
+            return place.native_call(unit, inputs, given)([output])
+        # The simulator allocates just what it is passed, so the addresses are moved after that.
+        call, library = place.native_call(unit, rooms[:-1], given), place.libraries[unit.digest]
+        skipped, entry = [GUARD * it.itemsize for it in rooms], library._solve
+        with mock.patch.object(library, "_solve", lambda at, n: entry([*map(add, at, skipped)], n)):
+            return call(rooms[-1:])
 
     return call_hip
