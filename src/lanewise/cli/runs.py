@@ -224,7 +224,8 @@ def compare(
     if not (percent := re.fullmatch(r"\s*([0-9]{1,6}(?:\.[0-9]*)?|\.[0-9]+)\s*%?", threshold)):
         raise InputError(f"--threshold takes a percentage, such as 5, not {threshold!r}")
     store = _store(json_file, before, after)
-    found = compare_runs(_find(store, before), _find(store, after), float(percent[1]) / 100)
+    old, new = (_comparable(_find(store, it)) for it in (before, after))
+    found = compare_runs(old, new, float(percent[1]) / 100)
     present(
         lambda: comparison_text(found),
         json_file,
@@ -335,6 +336,13 @@ def _completed(run: StoredRun) -> StoredRun:
 
     whole = whole_record(run.record, history_of(run))
     return replace(run, record=whole) if run.record.document is None else run
+
+
+def _comparable(run: StoredRun) -> StoredRun:
+    """Of two campaigns, only the best are alike."""
+    best = tuple(it for it in run.record.measurements if it.name == "best")
+    is_campaign = run.record.kind == CAMPAIGN
+    return replace(run, record=replace(run.record, measurements=best)) if is_campaign else run
 
 
 def _find(store: Store, spelling: str) -> StoredRun:

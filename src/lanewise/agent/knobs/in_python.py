@@ -202,7 +202,7 @@ class _Reader:
         self._tally.place(self._option(option, kernel), at, at, f"{', ' * bool(ends)}{option}=")
 
     def _read_autotuner(self, call: ast.Call) -> None:
-        """Its list gives way to one configuration, whose values are searched beyond the list's."""
+        """Its list gives way to one configuration. The start stands for the list's first."""
         listed = [*call.args[:1], *(it.value for it in call.keywords if it.arg == "configs")]
         owner = next(self._syntax.ancestors(call))
         if not listed or not isinstance(owner, ast.FunctionDef):
@@ -222,7 +222,7 @@ class _Reader:
             if values:
                 role = _role(key, owner) or ("factor" if len(set(values)) > 1 else None)
                 name = self._qualified(key, owner.name)
-                numbers[key] = number = self._tally.number(name, values[0], role, is_written=False)
+                numbers[key] = number = self._tally.number(name, values[0], role)
                 number.seen.update(values)
                 number.aliases.add(key)
             spelled[key] = Slot(numbers[key].name) if values else ast.unparse(settings[0][key])

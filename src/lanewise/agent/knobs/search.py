@@ -35,7 +35,11 @@ class KnobSearch(Proposer):
     def propose(self, history: History) -> Proposal | None:
         # A kernel that is wrong is not tuned: some setting would hide its bug.
         written = [it for it in map(history.attempt, history.winners) if not it.proposal.knobs]
-        if not written or _is_stuck(history):
+        if not written:
+            self._tell("the start is not correct, so its knobs are not searched")
+            return None
+        if _is_stuck(history):
+            self._tell(f"the last {MOST_PRUNED_IN_A_ROW} points were all pruned")
             return None
         base = written[-1]
         space, screen = self._prepared(history, base)

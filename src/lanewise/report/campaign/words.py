@@ -47,7 +47,7 @@ def standing(history: History, attempt: Attempt) -> str:
     if attempt.is_pending or attempt.verdict is None:
         return "pending"
     if not attempt.verdict.is_correct:
-        return attempt.verdict.verdict
+        return attempt.verdict.verdict.removesuffix("-problem")
     if attempt.is_refuted:
         return "refuted"
     if attempt.outcome == "first":
@@ -84,7 +84,7 @@ def title(history: History) -> str:
     statement = history.statement
     name = "campaign" if history.id is None else f"campaign {history.id}"
     device = f"{statement.device} ({statement.product})"
-    return f"{name}: {statement.problem}, {statement.case}, on {device}"
+    return f"{name}: {', '.join(filter(None, [statement.problem, statement.case]))}, on {device}"
 
 
 def gain(history: History) -> float | None:
@@ -171,8 +171,9 @@ def diff(history: History, old: Attempt, new: Attempt) -> str:
     path = history.task.start_path or history.task.name
     is_renamed = history.file_name(old) != history.file_name(new)
     names = (history.file_name(old), history.file_name(new)) if is_renamed else (path, path)
+    old_name, new_name = (it + "\t" * (" " in it) for it in names)  # or a space would end it
     before, after = (_lines(as_written(history, it)) for it in (old, new))
-    lines = difflib.unified_diff(before, after, *names)
+    lines = difflib.unified_diff(before, after, old_name, new_name)
     return "".join(
         it if it[-1] == "\n" else f"{it}\n\\ No newline at end of file\n" for it in lines
     )
