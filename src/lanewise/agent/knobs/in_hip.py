@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from lanewise.agent.knobs.numbers import Role, Tally, is_hardware_fact, role_of
+from lanewise.agent.knobs.numbers import Role, Tally, is_fact, role_of
 
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _NUMBER = r"\(?[ \t]*(?P<value>0|[1-9][0-9]{0,8})[uUlL]{0,3}[ \t]*\)?"
@@ -52,7 +52,7 @@ def _read_constants(code: str, tally: Tally, blocks: list[str]) -> None:
 
 def _role(name: str, code: str, blocks: list[str], is_constant: bool) -> Role | None:
     """By what it is used for, and else by its name."""
-    if is_hardware_fact(name):
+    if is_fact(name):
         return None
     for block in blocks:
         if re.fullmatch(rf"\s*(?:dim3\s*\()?\s*{name}\s*\)?\s*", block):

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lanewise.agent.knobs.in_hip import read_hip
-from lanewise.agent.knobs.numbers import Number, Role, Tally, is_hardware_fact, role_of
+from lanewise.agent.knobs.numbers import Number, Role, Tally, is_fact, role_of
 from lanewise.agent.knobs.space import Site, Slot
 from lanewise.agent.knobs.syntax import Syntax, defaults, integer, last_name, parameters, text_of
 
@@ -309,7 +309,7 @@ def _role(parameter: str, kernel: ast.FunctionDef | None) -> Role | None:
         return None if role == "padding" else role
     calls = (it for it in ast.walk(kernel) if isinstance(it, ast.Call)) if kernel else ()
     lengths = [last_name(it.args[-1]) for it in calls if last_name(it) == "arange" and it.args]
-    return "extent" if parameter in lengths and not is_hardware_fact(parameter) else None
+    return "extent" if parameter in lengths and not is_fact(parameter) else None
 
 
 def _divisions(nodes: list[ast.AST]) -> list[list[ast.expr]]:

@@ -11,35 +11,37 @@ from lanewise.agent.knobs.space import Site, Slot
 
 Role = Literal["warps", "stages", "factor", "padding", "blocks", "threads", "side", "extent"]
 
-_ROLES: tuple[tuple[Role | None, str], ...] = (
-    (None, r"(warp|wave|wavefront)_?(size|width)|^(warp|wave)$|lanes|(head|model)_?(dim|size)"),
-    (
-        None,
-        r"dmodel|head|mask|align|bank|wmma|mfma|^(use|is|has|enable|even)_|bytes|bits|cache_?line",
-    ),
-    ("warps", r"warps|waves(?!_per_eu)"),
-    ("stages", r"stages"),
-    ("padding", r"(^|_)(lds_|smem_|shared_|tile_)?(pad|skew)$|(lds|smem|shared|tile)_padding"),
-    ("threads", r"threads(?!_per_(row|col))|^(tpb|nt)$"),
-    (
-        "factor",
-        r"unroll|coarse|(^|_)vec|_per_|split|group_(size_)?[mn]$|items|^([ewv]pt|ilp|t[mn])$",
-    ),
-    ("factor", r"thread_?(tile|[mn]$)"),
-    ("blocks", r"blocks|programs|(^|_)grid(_size)?$"),
-    ("side", r"tile|^b[mnkdtrcxy]$|block(?!_?(size|dim|len)$)_?[a-z]"),
-    ("extent", r"block|chunk|^bs$"),
+_FACTS = re.compile(
+    r"(warp|wave|wavefront)_?(size|width)|^(warp|wave)$|lanes|bank|wmma|mfma|cache_?line|align"
+    r"|head|model_?(dim|size)|dmodel|mask|bytes|bits|^(use|is|has|enable|even)_"
 )
+# The first that matches wins.
+_ROLES: dict[Role, str] = {
+    "warps": r"warps|waves(?!_per_eu)",
+    "stages": r"stages",
+    "padding": r"(^|_)(pad|skew)$|(lds|smem|shared|tile)_padding",
+    "threads": r"threads(?!_per_(row|col))|^(tpb|nt)$",
+    "factor": r"unroll|coarse|(^|_)vec|_per_|split|group_(size_)?[mn]$|items"
+    r"|thread_?(tile|[mn]$)|^([ewv]pt|ilp|t[mn])$",
+    "blocks": r"blocks|programs|(^|_)grid(_size)?$",
+    "side": r"tile|^b[mnkdtrcxy]$|block(?!_?(size|dim|len)$)_?[a-z]",
+    "extent": r"block|chunk|^bs$",
+}
 
 
 def role_of(name: str) -> Role | None:
     """What a number of that name most likely is; None if it reads like no knob."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().removeprefix("k_")
-    return next((role for role, pattern in _ROLES if re.search(pattern, words)), None)
+    roles = (role for role, pattern in _ROLES.items() if re.search(pattern, _words(name)))
+    return None if is_fact(name) else next(roles, None)
 
 
-def is_hardware_fact(name: str) -> bool:
-    return any(re.search(pattern, name.lower()) for role, pattern in _ROLES if role is None)
+def is_fact(name: str) -> bool:
+    """Of the hardware or the model, and so not ours to choose."""
+    return bool(_FACTS.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().removeprefix("k_")
 
 
 @dataclass
@@ -66,13 +68,13 @@ class Tally:
         self.numbers: dict[str, Number] = {}
         self.sites: list[Site] = []
         self.blocks: list[list[str]] = []
-        self._fixed = fixed
+        self._fixed = {it.lower() for it in fixed}
 
     def number(self, name: str, value: int, role: Role | None, is_written: bool = True) -> Number:
         names = (name if at == 1 else f"{name}#{at}" for at in range(1, 1 << 30))
         free = next(it for it in names if it not in self.numbers or self.numbers[it].value == value)
         found = self.numbers.setdefault(free, Number(free, value, None))
-        found.role = found.role or (None if name in self._fixed else role)
+        found.role = found.role or (None if name.lower() in self._fixed else role)
         found.is_written &= is_written
         found.aliases.add(name)
         return found
