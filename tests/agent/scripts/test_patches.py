@@ -162,6 +162,12 @@ def test_new_statements_and_imports_go_in_without_hiding_the_users_names(cut):
     assert cut.launches_after(*changes) == [(2, 500)]
 
 
+def test_a_launch_may_become_a_choice_of_launches(cut):
+    cut("def double(x):\n    scale[(8,)](x, 1000, 128)\ndouble(x)\n")
+    choice = "if len(x) > 500:\n        scale[(1,)](x, 1000, 1024)\n    else:\n        scale["
+    assert cut.launches_after("scale[", choice) == [(1, 1024)]
+
+
 def test_an_autotuner_keeps_its_list_unless_the_kernel_changes(cut):
     listed = '[triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})]'
     found = '[triton.Config({"BLOCK": 512})]'

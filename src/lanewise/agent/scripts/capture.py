@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from triton.compiler import CompiledKernel
 from triton.runtime.jit import KernelInterface
 
@@ -101,6 +102,8 @@ class Capture:
                     self._keep(kernel, sys._getframe(1), _constexprs(kernel, args, kwargs))
                 except LanewiseError as error:  # the script must go on as it would have
                     self._refusals.setdefault(error.message, error)
+                except OSError as error:
+                    self._refuse(f"launches cannot be written to {self._folder}: {error.strerror}")
                 return launch(*args, **kwargs)
 
             return captured
@@ -109,6 +112,9 @@ class Capture:
 
     def _keep(self, kernel: Any, frame: types.FrameType, constexprs: str) -> None:
         site = self._site(kernel, frame)
+        if torch.cuda.is_available() and torch.cuda.is_current_stream_capturing():
+            message = "nothing can be copied while a graph is being recorded"
+            raise UnsupportedError(message, where=site.where, fix="launch it outside the graph too")
         try:
             packed = Packed(site.values(frame))
         except pickle.PicklingError as error:
@@ -121,16 +127,15 @@ class Capture:
         layouts = tuple((it.storage, it.dtype, it.shape, it.strides) for it in packed.views)
         shapes = site.function, layouts, constexprs
         self._counts[shapes] += 1
-        if self._counts[shapes] > 1 or _is_in_graph():
+        if self._counts[shapes] > 1:
             return
         launch = Launch(next(self._keys), site.function, tuple(packed.views), packed.size_bytes)
+        packed.save(self._folder, launch.key)
         self._launches[shapes] = launch
+        self._passed |= packed.kernels
         if PREDICTING.get() is not None:
             self._only_timed.add(shapes)
         self._make_room(site)
-        if shapes in self._launches:
-            packed.save(self._folder, launch.key)
-            self._passed |= packed.kernels
 
     def _site(self, kernel: Any, frame: types.FrameType) -> Site:
         if self._kernel is None:
@@ -151,8 +156,10 @@ class Capture:
             dropped = self._launches.pop(sorted(here, key=self._weight)[1])
             for file in self._folder.glob(f"{dropped.key}.*"):
                 file.unlink()
-            error = UnsupportedError(f"only {MOST_SHAPES} shapes are kept", where=site.where)
-            self._refusals.setdefault(error.message, error)
+            self._refuse(f"only {MOST_SHAPES} shapes are kept for each place that launches it")
+
+    def _refuse(self, why: str) -> None:
+        self._refusals.setdefault(why, UnsupportedError(why))
 
     def _weight(self, shapes: object) -> tuple[bool, int]:
         """What the simulator only predicted, inside do_bench, may be too large for it to run."""
@@ -172,10 +179,3 @@ def _constexprs(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> s
     *_, jitted = layers(kernel)
     given = dict(zip(jitted.arg_names, args, strict=False)) | kwargs
     return repr([given.get(it.name) for it in jitted.params if it.is_constexpr])
-
-
-def _is_in_graph() -> bool:
-    """Nothing can be copied to the host while a graph is being recorded."""
-    import torch
-
-    return torch.cuda.is_available() and torch.cuda.is_current_stream_capturing()

@@ -73,9 +73,10 @@ class _Patcher:
         waiting: list[ast.AST] = []
         last = None
         for new in self._statements(function):
-            names = names_bound(new)
+            launches = bool(function) and any(map(is_launch, ast.walk(new)))
+            names = [] if launches else names_bound(new)
             like = (it for it in pieces if names_bound(self._old[it]) == names)
-            if (names or is_launch(new)) and (piece := next(like, None)):
+            if (names or launches) and (piece := next(like, None)):
                 pieces.remove(last := piece)
                 yield from (_Change(it, piece) for it in waiting)
                 yield _Change(new, piece, self._old[piece])
@@ -104,15 +105,16 @@ class _Patcher:
         ]
 
     def _text(self, change: _Change) -> str:
-        visible = (it for it in self._changes if it.anchor.within in ("", change.anchor.within))
-        renamed = {old: new for it in visible for old, new in it.renamed.items()}
+        renamed: dict[str, str] = {}
+        for other in (it for it in self._changes if it.anchor.within in ("", change.anchor.within)):
+            renamed |= {it: other.renamed.get(it, it) for it in names_bound(other.new)}
         names = [*reads(change.new), *(it for _, it in bound_in(ast.Expr(change.new)))]  # type: ignore[arg-type]
         edits = [self._renaming(it, renamed) for it in names]
         return self._best.source(change.new, filter(None, edits))
 
     def _renaming(self, node: ast.AST, renamed: Mapping[str, str]) -> Edit | None:
         name = node.id if isinstance(node, ast.Name) else getattr(node, "name", "")
-        if name not in renamed:
+        if renamed.get(name, name) == name:
             return None
         start = self._best.span(node)[0]
         if isinstance(node, ast.FunctionDef):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import pickle
 import types
@@ -95,10 +96,9 @@ def draw_tensors(folder: Path, launch: Launch, memory: torch.device, seed: int) 
     """
     generator = torch.Generator(memory).manual_seed(seed)
     storages, written = [], {launch.views[it].storage for it in launch.outputs}
-    for at in range(max((it.storage + 1 for it in launch.views), default=0)):
+    for at, original in enumerate(_storages(folder, launch, memory)):
         views = [it for it in launch.views if it.storage == at]
-        raw = bytearray((folder / f"{launch.key}.{at}").read_bytes())
-        storage = torch.frombuffer(raw or bytearray(8), dtype=torch.uint8).to(memory, copy=True)
+        storage = original.clone()
         if len({it.dtype for it in views}) == 1 and views[0].dtype in FLOATS:
             values = storage.view(getattr(torch, views[0].dtype))
             if at in written:  # what torch.empty left there may stay, beside what is written
@@ -108,6 +108,14 @@ def draw_tensors(folder: Path, launch: Launch, memory: torch.device, seed: int) 
             values *= torch.empty_like(values).uniform_(1 - JITTER, 1, generator=generator)
         storages.append(storage if views[0].on_device else storage.cpu())
     return [_viewed(storages[it.storage], it) for it in launch.views]
+
+
+@functools.lru_cache(1)
+def _storages(folder: Path, launch: Launch, memory: torch.device) -> list[Tensor]:
+    """Kept, since every timed call has a draw of its own."""
+    numbers = sorted({it.storage for it in launch.views})
+    raws = (bytearray((folder / f"{launch.key}.{at}").read_bytes() or 8) for at in numbers)
+    return [torch.frombuffer(it, dtype=torch.uint8).to(memory) for it in raws]
 
 
 def _viewed(storage: Tensor, view: View) -> Tensor:
