@@ -1,6 +1,6 @@
 """A convolutional net's forward pass on a GPU: ours, beside a plain graph and torch.compile.
 
-    python benchmarks/convolutions.py yolo11n [--batch 1] [--dtype float16]
+    python benchmarks/convolutions.py yolo11n [--batch 1] [--dtype float16] [--plan FILE]
 
 NAME is whatever `lanewise model` takes. The weights are random, and scaled so that every layer
 matters. All contenders take turns in one run, with warm caches, and a time is from the call until
@@ -41,18 +41,22 @@ def plain_graph(workload, model):
     return replay
 
 
-def contenders(workload):
+def accelerated(workload, plan):
     model, inputs = workload.model, workload.args or dict(workload.kwargs)
-    last = torch.channels_last
-    turned = workload.with_inputs(lambda it: it.contiguous(memory_format=last))
-    compiled = torch.compile(copy.deepcopy(model), mode="reduce-overhead")
     with tempfile.TemporaryDirectory() as folder:
-        plan = Path(folder, "plan.json")
-        lw.accelerate(model, inputs).lanewise.save(plan)
+        if plan is None:
+            lw.accelerate(model, inputs).lanewise.save(plan := Path(folder, "plan.json"))
         began = time.perf_counter()
         fast = lw.accelerate(model, inputs, plan=plan)
         workload.run(fast)
     print(f"{', '.join(fast.lanewise.changes)}: applied in {time.perf_counter() - began:.1f} s")
+    return fast
+
+
+def contenders(workload, fast):
+    model, last = workload.model, torch.channels_last
+    turned = workload.with_inputs(lambda it: it.contiguous(memory_format=last))
+    compiled = torch.compile(copy.deepcopy(model), mode="reduce-overhead")
     return {
         "eager": lambda: workload.run(model),
         "plain graph": plain_graph(workload, model),
@@ -66,7 +70,7 @@ def contenders(workload):
 
 def errors_of(workload, works):
     wide = workload.with_inputs(lambda it: widened(it, torch.float32))
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with torch.backends.cudnn.flags(enabled=False):
         exact = tensors_in(wide.run(copy.deepcopy(workload.model).float()))
 
     def error(work):
@@ -94,13 +98,14 @@ def main():
     parser.add_argument("name")
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--dtype", choices=["float16", "bfloat16"], default="float16")
+    parser.add_argument("--plan", help="a saved plan, in place of a search")
     asked = parser.parse_args()
     if not torch.cuda.is_available():
         parser.error("it needs a GPU")
     request = Request(asked.name, random_weights=True, dtype=asked.dtype, batch=asked.batch)
     with torch.no_grad():
         workload = load(request, torch.device("cuda", 0))
-        works = contenders(workload)
+        works = contenders(workload, accelerated(workload, asked.plan))
         report(works, errors_of(workload, works))
 
 

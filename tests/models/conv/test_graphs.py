@@ -1,5 +1,6 @@
 """Tracing, fusing and placing, with torch standing in for the kernels."""
 
+import math
 import random
 
 import pytest
@@ -170,6 +171,9 @@ def test_heads_run_beside_each_other():
     assert len({program._branched.branch[it] for it in program.layers}) == 3
 
 
+SEEN = []
+
+
 def kept(net, x):
     net.latest = net.body(x)
     return net.latest
@@ -183,7 +187,9 @@ def kept(net, x):
         (lambda net, x: net.body(x) * x.flatten().tolist()[0], "tolist"),
         (lambda net, x: net.body(x) + torch.from_numpy(x.numpy()), "numpy"),
         (lambda net, x: net.body(x.mul_(2)), "writes to an input"),
-        (kept, "keeps a result of the call in latest"),
+        (kept, "keeps a tensor of the call"),
+        (lambda net, x: SEEN.append(y := net.body(x)) or y, "keeps a tensor of the call"),
+        (lambda net, x: net.body(x) * math.ceil(random.uniform(0.1, 1)), "random numbers"),
     ],
 )
 def test_what_cannot_be_traced_whole_has_its_parts_fused(forward, reason):

@@ -120,6 +120,7 @@ def test_convolutions_of_every_kind(device, dtype, order):
 @pytest.mark.parametrize("reduction", [it for it in Reduction if it is not Reduction.DENSE])
 def test_windows(device, reduction):
     dice = random.Random(0)
+    columns = 3 if reduction is Reduction.MAXIMUM else 2  # as a ResNet's, which is compiled too
     for channels in 8, 24, 136, 40, 8, 200:
         if reduction is Reduction.NEAREST:
             axes = [
@@ -127,7 +128,7 @@ def test_windows(device, reduction):
             ]
         else:
             dilations = (1,) if "MEAN" in reduction.name else (1, 2)
-            axes = [axis(dice, window, dilations=dilations) for window in (3, 2)]
+            axes = [axis(dice, window, dilations=dilations) for window in (3, columns)]
         layer = with_epilogue(dice, Layer(reduction, "float16", 2, channels, channels, *axes))
         weights = torch.randn(channels, 1, 3, 2) / 2 if reduction is Reduction.WEIGHTED else None
         launch = lambda it, layer=layer: launches.window_launch(layer, it, True)  # noqa: E731

@@ -133,7 +133,7 @@ def package(monkeypatch):
 
     tasks = types.SimpleNamespace(torch_safe_load=torch_safe_load)
     monkeypatch.setitem(sys.modules, "ultralytics", types.SimpleNamespace(YOLO=build))
-    monkeypatch.setitem(sys.modules, "ultralytics.nn", types.SimpleNamespace(tasks=tasks))
+    monkeypatch.setitem(sys.modules, "ultralytics.nn.tasks", tasks)
     monkeypatch.setattr("os.environ", {})
     return asked
 

@@ -15,7 +15,6 @@ from lanewise.models.conv.tracing import aten
 
 MAIN = 0
 MAX_BRANCHES = 16
-MIN_LENGTH = 1
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,6 @@ def branch_out(graph: fx.Graph, steps: Collection[fx.Node], ours: Collection[fx.
     left = [it for it in order if it in works]
     for number in range(MAX_BRANCHES + 1):
         chain = _longest_chain(left, needs)
-        if len(chain) < MIN_LENGTH:
-            break
         branch.update(dict.fromkeys(chain, number))
         left = [it for it in left if it in steps and needs[it] and it not in chain]
     awaits = {
@@ -87,7 +84,8 @@ class Streams:
 
 @functools.cache
 def _side_streams(device: torch.device) -> list[torch.cuda.Stream]:
-    return [torch.cuda.Stream(device) for _ in range(MAX_BRANCHES + 1)]  # one may be the main one
+    """With a spare, since torch hands them out in turn, and one may be the main one."""
+    return [torch.cuda.Stream(device) for _ in range(MAX_BRANCHES + 1)]  # type: ignore[no-untyped-call]
 
 
 def _launches(node: fx.Node) -> bool:

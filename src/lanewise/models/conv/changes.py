@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from lanewise.models.changes import Calls, Change, NotApplicable, Settings
 from lanewise.models.conv.fusion import fuse
-from lanewise.models.conv.launches import tiling_for
+from lanewise.models.conv.launches import allows_tf32, tiling_for
 from lanewise.models.conv.layers import Layer
 from lanewise.models.conv.program import Program
 from lanewise.models.conv.tracing import Untraceable, trace
@@ -23,6 +23,7 @@ from lanewise.models.workloads import Workload
 from lanewise.operators.chips import chip_of
 from lanewise.operators.hip import PACK_BYTES
 from lanewise.operators.operands import device_of
+from lanewise.results.models import Operator
 
 MOST_PROGRAMS = 16  # of one module, whose inputs may have a new shape at every call
 HEAVY_FLOPS = 2 * 10**9  # from about here on, the library's larger kernels may win
@@ -30,6 +31,10 @@ MOST_SIMULATED_FLOPS = 10**11
 # Gathering suits a first layer, or a light one. A window's rows and columns each take a bit of 31.
 MOST_GATHERED_DEPTH, MOST_GATHERED_FLOPS, MOST_GATHERED_LINES = 256, 2 * 10**8, 31
 MOST_PATCH_RATIO = 12  # past it a dilated window's patch is mostly gaps
+_ABSORBED = frozenset(
+    "add avg_pool2d batch_norm cat conv2d convolution gelu hardsigmoid hardswish hardtanh "
+    "leaky_relu max_pool2d mish mul relu relu6 sigmoid silu upsample_nearest2d".split()
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,9 @@ class Convolutions(Change):
     def apply(self, model: nn.Module, settings: Settings, calls: Calls) -> None:
         _install(model, Choices.of(settings), calls, lambda program, inputs, _: program(inputs))
 
+    def covers(self, operator: Operator, settings: Settings) -> bool:
+        return operator.name.removesuffix("_") in _ABSORBED
+
 
 def survey(workload: Workload) -> list[Program]:
     """The programs that one call would run, none of which is run. Raises NotApplicable for none."""
@@ -130,7 +138,7 @@ class _Fused:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         given = list(leaves((args, kwargs)))
-        key = torch.backends.cudnn.allow_tf32, *((path, _kind(leaf)) for path, leaf in given)
+        key = allows_tf32(), *((path, _kind(leaf)) for path, leaf in given)
         inputs = [leaf for _, leaf in given if isinstance(leaf, Tensor)]
         with self._lock:
             if key not in self._programs and self._may_trace(inputs):
@@ -161,7 +169,7 @@ class _Fused:
 
 def _kind(leaf: Any) -> Hashable:
     if not _is_dense(leaf):
-        return repr(leaf) if isinstance(leaf, PLAIN) else type(leaf)
+        return repr(leaf) if isinstance(leaf, PLAIN) else str(type(leaf))
     return leaf.shape, leaf.stride(), leaf.dtype, leaf.device, leaf.data_ptr() % PACK_BYTES
 
 

@@ -94,7 +94,7 @@ def _roots(graph: fx.Graph, terms: set[fx.Node]) -> set[fx.Node]:
             while value in terms and value.target in MOVES:
                 if node.target is fused and value.target is aten.reshape.default:
                     break
-                value = value.args[0]  # type: ignore[assignment]
+                value = value.args[0]
             if value in terms:
                 roots.add(value)
         sizes[node] = int(is_term)

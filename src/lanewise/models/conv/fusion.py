@@ -149,14 +149,13 @@ def _leave_to_library(graph: fx.Graph, node: fx.Node, start: Start) -> bool:
         return False
     x, weights, _, *rest = node.args
     with graph.inserting_before(node):
-        turned = graph.call_function(aten.contiguous.default, (x,), _CHANNELS_LAST)
+        turned = graph.call_function(
+            aten.contiguous.default, (x,), {"memory_format": torch.channels_last}
+        )
         bare = graph.call_function(node.target, (turned, weights, None, *rest))  # type: ignore[arg-type]
     turned.meta["form"], bare.meta["form"] = form_of(x), form_of(node)
     _absorb(graph, copy_of(bare)._replace(affine=start.affine), node)
     return True
-
-
-_CHANNELS_LAST = {"memory_format": torch.channels_last}
 
 
 def _absorb(graph: fx.Graph, start: Start, last: fx.Node, first: fx.Node | None = None) -> None:

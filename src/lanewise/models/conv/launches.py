@@ -6,14 +6,14 @@ import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from lanewise.compiler.options import Options
 from lanewise.compiler.units import unit_from_text
-from lanewise.devices.interface import Device, LoadedKernel
+from lanewise.devices.interface import LoadedKernel
 from lanewise.models.conv.layers import Layer, Reduction, words
 from lanewise.models.conv.sources import THREADS, Source
 from lanewise.models.conv.tilings import Tiling, best_tiling
@@ -62,6 +62,12 @@ def widest_access(channels: int, *images: Tensor | None) -> int:
     return math.gcd(PACK_BYTES // size, channels, *counts)
 
 
+def allows_tf32() -> bool:
+    """Whether torch lets its own convolutions round floats."""
+    cudnn: Any = torch.backends.cudnn
+    return bool(cudnn.enabled and cudnn.conv.fp32_precision == "tf32")
+
+
 def tiling_for(layer: Layer, gpu: int) -> Tiling | None:
     return best_tiling(layer, chip_of(device_of(gpu, None)))
 
@@ -80,7 +86,7 @@ def convolution_launch(tiling: Tiling, operands: Operands, starts_early: bool) -
     device = device_of(x.get_device(), None)
     taps_innermost = weights.is_contiguous()
     window = (1, 1) if tiling.is_flat else (layer.y.window, layer.x.window)
-    rounds = layer.dtype == "float32" and x.is_cuda and torch.backends.cudnn.allow_tf32
+    rounds = layer.dtype == "float32" and x.is_cuda and allows_tf32()
     flags = taps_innermost and not tiling.is_flat, layer.gathers, rounds
     kernel = CONVOLUTION.kernel(
         device, "convolution", layer.dtype, tiling.wave_tile, *window, *flags
@@ -90,7 +96,8 @@ def convolution_launch(tiling: Tiling, operands: Operands, starts_early: bool) -
     tiles = words(
         *divisors(tiling.waves_m, tiling.waves_n),
         tiling.waves_k,
-        *divisors(tiling.block_m, tiling.block_n // layer.pack),
+        *divisors(tiling.block_m),
+        tiling.block_n,
         rows,
         *divisors(columns, across, down, tiling.patch[1]),
         tiling.patch_pixels,
@@ -98,6 +105,7 @@ def convolution_launch(tiling: Tiling, operands: Operands, starts_early: bool) -
         *divisors(chunk_packs),
         *_sharing(chunk_packs * tiling.taps, threads),
         *_sharing(chunk_packs, threads),
+        *divisors(tiling.out_packs),
         tiling.tables_bytes,
         widest_access(layer.out_channels, residual, out) == layer.pack,
     )
@@ -145,9 +153,10 @@ def formula_launch(source: Source, tensors: Sequence[Tensor]) -> Launch:
 
 
 @functools.cache
-def _formula_kernel(device: Device, text: str) -> LoadedKernel:
+def _formula_kernel(device: Any, text: str) -> LoadedKernel:
     unit = unit_from_text(text, Options(include_dirs=(str(INCLUDE), str(KERNELS))))
-    return device.load(unit, ["formula"])[0]
+    kernel: LoadedKernel = device.load(unit, ["formula"])[0]
+    return kernel
 
 
 def _prepared(

@@ -74,6 +74,12 @@ class Tiling:
     def block_n(self) -> int:
         return self.wave_tile * SIDE * self.waves_n
 
+    @property
+    def out_packs(self) -> int:
+        """The threads that share a pixel in the epilogue, a power of two."""
+        packs = -(-min(self.block_n, self.layer.out_channels) // self.layer.pack)
+        return 1 << (packs - 1).bit_length()
+
     @functools.cached_property
     def rectangle(self) -> tuple[int, int]:
         if self.is_flat:
@@ -167,7 +173,7 @@ def tilings(layer: Layer, chip: Chip) -> Iterator[Tiling]:
             shape = Tiling(layer, tile, waves_m, waves_n, waves // (waves_m * waves_n))
             if layer.gathers and shape.block_m > threads:
                 continue
-            if shape.block_n >= 2 * round_up(layer.out_channels, SIDE):
+            if waves_n > 1 and shape.block_n >= 2 * layer.out_channels:
                 continue
             yield from dict.fromkeys(filter(None, map(shape.within, sorted(budgets))))
 
@@ -184,7 +190,7 @@ def terms(tiling: Tiling, chip: Chip) -> dict[str, float]:
     fragments = 2 * tiling.wave_tile * steps * tiling.taps
     patch_packs = tiling.patch_pixels * tiling.depth / layer.pack
     packs = patch_packs + tiling.block_n * tiling.taps * tiling.depth / layer.pack
-    out_packs = tiling.block_m * tiling.block_n / layer.pack
+    out_packs = tiling.block_m * tiling.out_packs
     return {
         "later chunks": rounds * (tiling.chunks - 1),
         "a thread's fragments": rounds * fragments,

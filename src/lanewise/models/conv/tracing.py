@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import gc
 import operator
+import pickle
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy
 import torch
 from torch import Tensor, fx, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakTensorKeyDictionary
 
+from lanewise.judging.python_files import headline
 from lanewise.models.copies import sharing_copy
+from lanewise.models.interception import Interceptor
 from lanewise.models.tensors import map_tensors, state_of, tensors_in
 
 aten = torch.ops.aten
@@ -63,52 +68,58 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
     for name, inner in module.named_modules():
         if name and (inner._forward_hooks or inner._forward_pre_hooks):
             raise Untraceable(f"{name} has a hook, which a graph would not call")
-    twin, results = sharing_copy(module), []
-    recorder = _Recorder(state_of(module).values())
+    twin, recorder, dice = sharing_copy(module), _Recorder(state_of(module).values()), _dice()
+    try:
+        with torch.inference_mode(False), torch.no_grad():
+            result = _record_call(recorder, twin, args, kwargs)
+    except (Untraceable, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # the module's own code, which then fails or works untraced
+        raise Untraceable(f"tracing raised {headline(error)}") from error
+    if _dice() != dice:
+        raise Untraceable("it draws random numbers in Python")
+    if recorder.nodes:  # whose keys are weak
+        gc.collect()
+    if recorder.nodes:
+        raise Untraceable("it keeps a tensor of the call for later")
+    return Trace(recorder.graph, result)
+
+
+def _record_call(recorder: _Recorder, module: nn.Module, *given: Any) -> Any:
+    results = []
 
     def call(*inputs: Tensor) -> list[Tensor]:
-        given = iter(inputs)
-        my_args, my_kwargs = map_tensors(lambda _: next(given), (args, kwargs))
-        result = twin.forward(*my_args, **my_kwargs)
+        stand_ins = iter(inputs)
+        args, kwargs = map_tensors(lambda _: next(stand_ins), given)
+        result = module.forward(*args, **kwargs)
         results.append(map_tensors(lambda _: torch.empty(0), result))
         return tensors_in(result)
 
-    with torch.inference_mode(False), torch.no_grad():
-        inputs = [recorder.placeholder(it) for it in tensors_in((args, kwargs))]
-        try:
-            with recorder, _Readers(recorder):
-                outputs = torch.func.functionalize(call)(*inputs)
-        except (Untraceable, torch.OutOfMemoryError):
-            raise
-        except Exception as error:  # the module's own code, which then fails or works untraced
-            first_line = str(error).partition("\n")[0]
-            raise Untraceable(f"tracing raised {type(error).__name__}: {first_line}") from error
-    for name, inner in twin.named_modules(prefix=type(module).__name__):
-        for key, value in vars(inner).items():
-            if isinstance(value, Tensor | list | tuple | dict) and recorder.reach(value):
-                raise Untraceable(f"{name} keeps a result of the call in {key}")
+    inputs = [recorder.placeholder(it) for it in tensors_in(given)]
+    with recorder, _Readers(recorder):
+        outputs = torch.func.functionalize(call)(*inputs)
     recorder.graph.output([recorder.output(it) for it in outputs])
-    return Trace(recorder.graph, results[0])
+    return results[0]
 
 
-class _Recorder(TorchDispatchMode):
+def _dice() -> object:
+    return random.getstate(), pickle.dumps(numpy.random.get_state())
+
+
+class _Recorder(Interceptor):
     """What does not depend on the inputs is computed here, once, unless it is a new weight."""
 
     def __init__(self, weights: Any):
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.graph = fx.Graph()
-        self.nodes = WeakTensorKeyDictionary()
+        self.nodes: Any = WeakTensorKeyDictionary()
         self._weights = {it.untyped_storage().data_ptr() for it in weights}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or else torch imports its compiler, which takes seconds
 
     def placeholder(self, given: Tensor) -> Tensor:
         stand_in = torch.empty_strided(
             given.shape, given.stride(), dtype=given.dtype, device=given.device
         )
-        stand_in.untyped_storage().fill_(0)
+        stand_in.new_empty(0).set_(stand_in.untyped_storage()).zero_()
         self._note(stand_in, self.graph.placeholder("given"))
         return stand_in
 
@@ -119,16 +130,13 @@ class _Recorder(TorchDispatchMode):
         node: fx.Node = self.nodes[tensor]
         return node
 
-    def reach(self, value: Any) -> bool:
-        """Whether the inputs reach any tensor in it."""
+    def reaches(self, tensor: Tensor) -> bool:
+        """Whether it depends on the inputs. The module sees each such tensor in a wrapper."""
         inner = torch._C._functorch
-        return any(
-            (inner.get_unwrapped(it) if inner.is_functionaltensor(it) else it) in self.nodes
-            for it in tensors_in(value)
-        )
+        is_wrapped = inner.is_functionaltensor(tensor)
+        return (inner.get_unwrapped(tensor) if is_wrapped else tensor) in self.nodes
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def intercept(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         tensors = tensors_in((args, kwargs))
         if op._schema.is_mutable:
             twin = self._out_of_place(op, args[0])
@@ -189,7 +197,7 @@ class _Readers(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
-        if name in _READERS and self._recorder.reach(args[0]):
+        if name in _READERS and self._recorder.reaches(args[0]):
             raise Untraceable(f"it reads a tensor outside torch's operators, through {name}()")
         return function(*args, **(kwargs or {}))
 

@@ -41,8 +41,7 @@ def specialise(workload: Workload) -> Workload | None:
     (image,) = images
     if image.shape[1] not in (1, 3):
         raise InputError(f"--image has 3 channels, and the model takes {image.shape[1]}")
-    prepared = vision.recipe.prepared(vision.picture, image)
-    return vision.with_inputs(lambda it: prepared if it is image else it)
+    return vision.with_image(vision.recipe.prepared(vision.picture, image))
 
 
 @dataclass(frozen=True)
@@ -66,18 +65,24 @@ class Vision(Workload):
         recipe = pictures.recipe_from(settings)
         return replace(recipe, fit="stretch") if "Detection" in type(model).__name__ else recipe
 
+    def with_image(self, image: Tensor) -> Vision:
+        own = self.image
+        return self.with_inputs(lambda it: image if it is own else it)
+
     def small(self) -> Workload:
         return self._small
 
     def figures(self, model: nn.Module, clock: Clock) -> Sequence[Figure]:
         output = self.run(model)
-        if self.image.shape[1] not in (1, 3):
+        has_boxes = self._detections(output) is not None
+        is_known = self.request.image or has_boxes or _class_scores(output) is not None
+        if not is_known or self.image.shape[1] not in (1, 3):
             return ()
         stages = {
             "preprocessing": lambda: self.recipe.prepared(self.picture, self.image),
             "forward pass": lambda: self.run(model),
         }
-        if self._detections(output) is not None:
+        if has_boxes:
             stages["NMS"] = lambda: [self._detections(output, it) for it in range(len(self.image))]
         timings = zip(stages, time_together(list(stages.values()), clock), strict=True)
         return [Figure(name, timing.median_us, "us") for name, timing in timings]
@@ -94,10 +99,8 @@ class Vision(Workload):
         note = f" ({'; '.join(notes)})" if notes else ""
         if (found := self._detections(output)) is not None:
             return {f"Detections{note}": self._drawn(found, self.request.image)}
-        first = next(iter(tensors_in(getattr(output, "logits", output))), None)
-        if first is None or first.ndim != 2:
+        if (scores := _class_scores(output)) is None:
             return {"Picture": "It was the model's input. The output is neither boxes nor classes."}
-        scores = first[0].float()
         are_chances = bool(scores.min() >= 0) and abs(float(scores.sum()) - 1) < 0.02
         best = (scores if are_chances else scores.softmax(0)).topk(min(TOP, len(scores)))
         ranked = zip(best.values.tolist(), best.indices.tolist(), strict=True)
@@ -116,7 +119,7 @@ class Vision(Workload):
             min(it, max(1, int(it * shrinking / SMALLEST_SIDE)) * SMALLEST_SIDE) for it in sides
         )
         for part in image[:1, :, :height, :width], image[:1]:
-            smaller = self.with_inputs(lambda it, part=part: part.clone() if it is image else it)
+            smaller = self.with_image(part.clone())
             with contextlib.suppress(Exception):  # the model's own refusal, of whatever kind
                 _flops(smaller)
                 return replace(smaller, model=sharing_copy(self.model))
@@ -165,6 +168,12 @@ class Vision(Workload):
 def _images_in(workload: Workload) -> list[Tensor]:
     given = tensors_in((workload.args, workload.kwargs))
     return [it for it in given if it.ndim == 4 and it.is_floating_point() and it.numel()]
+
+
+def _class_scores(output: Any) -> Tensor | None:
+    """Of the first image."""
+    firsts = tensors_in(getattr(output, "logits", output))[:1]
+    return next((it[0].float() for it in firsts if it.ndim == 2 and it.numel()), None)
 
 
 def _flops(workload: Workload) -> int:

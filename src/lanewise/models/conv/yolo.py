@@ -6,6 +6,7 @@ Nothing is downloaded or installed, and a checkpoint may run code only if the us
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 import os
 import re
@@ -58,18 +59,16 @@ def _ultralytics(name: str) -> Any:
     for variable, value in _SETTINGS.items():
         os.environ.setdefault(variable, value)
     try:
-        import ultralytics
+        return importlib.import_module("ultralytics")
     except ImportError as error:
         raise UnsupportedError(
             f"{name} is taken for an Ultralytics model, and that package is missing: {error}",
             fix="install it, if its AGPL suits you; or name a Python file that builds the model",
         ) from error
-    return ultralytics
 
 
 def _unpickled(file: Path, request: Request) -> nn.Module:
-    from ultralytics.nn import tasks
-
+    tasks = importlib.import_module("ultralytics.nn.tasks")
     trust = "if you trust the file, pass --trust-remote-code"
     guard = {} if request.trust_remote_code else {"safe_only": True}
     if guard and not guard.keys() <= inspect.signature(tasks.torch_safe_load).parameters.keys():

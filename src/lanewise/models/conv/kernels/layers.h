@@ -46,7 +46,9 @@ __device__ inline unsigned long long offset_of(unsigned pixel, unsigned pitch) {
   return 1ull * pixel * pitch;
 }
 
-enum class Curve { NONE, CLAMP, LEAKY, SILU, SIGMOID, HARDSWISH, HARDSIGMOID, GELU, GELU_TANH, MISH };
+enum class Curve {
+  NONE, CLAMP, LEAKY, SILU, SIGMOID, HARDSWISH, HARDSIGMOID, GELU, GELU_TANH, MISH
+};
 
 // A large layer spends more instructions on its epilogue than on its products, so these are bare.
 // `larger` and `smaller` keep a NaN, as torch does.
@@ -95,6 +97,14 @@ template <int SIZE> __device__ inline Run<float, SIZE> load_floats(const float* 
 #pragma unroll
   for (int i = 0; i < SIZE / WIDTH; ++i) runs.at[i] = load_run<WIDTH>(first + i * WIDTH);
   return same_bits<Run<float, SIZE>>(runs);
+}
+
+// The first `count` of SIZE elements that may start anywhere, and zeros for the others.
+template <int SIZE, class T> __device__ inline Run<T, SIZE> load_loose(const T* first, int count) {
+  Run<T, SIZE> run;
+#pragma unroll
+  for (int i = 0; i < SIZE; ++i) run.at[i] = load_run<1>(first + i, i < count).at[0];
+  return run;
 }
 
 // The scale and the shift of each of a thread's channels. They are a batch norm and a bias, applied

@@ -1,8 +1,8 @@
 // One wave's products for one step of 32 bytes along the channels, over all the taps of a filter.
 //
-// The matrix cores want neighbouring channels of one tap, but torch keeps a channel's taps together.
-// Reordering the weights in memory would be a second copy of them. So a lane reads all the taps of
-// its few channels, which are neighbours, and sorts them in its registers.
+// The matrix cores want neighbouring channels of one tap, but torch keeps a channel's taps
+// together. Reordering the weights in memory would be a second copy of them. So a lane reads all
+// the taps of its few channels, which are neighbours, and sorts them in its registers.
 #pragma once
 
 #include "fragments.h"
@@ -17,6 +17,9 @@ template <class T, int TAPS, bool TAPS_INNERMOST> struct Filters {
   __device__ const T* at(int filter, int channel, int tap) const {
     const int place = TAPS_INNERMOST ? channel * TAPS + tap : tap * tap_stride + channel;
     return corner + filter * stride + place;
+  }
+  __device__ Filters from(int filter, int channel) const {
+    return {at(filter, channel, 0), stride, tap_stride};
   }
 };
 
@@ -63,8 +66,8 @@ __device__ inline Run<Fragment<T>, TAPS> load_taps(const Filters<T, TAPS, TAPS_I
   }
 }
 
-// `pixels[i] + taps[tap]` is this lane's pixel of the i-th sixteen, as that tap sees it. ROUNDS lets
-// NVIDIA's chips round floats to TF32, as cuDNN does unless it is told not to.
+// `pixels[i] + taps[tap]` is this lane's pixel of the i-th sixteen, as that tap sees it. ROUNDS
+// lets NVIDIA's chips round floats to TF32, as cuDNN does unless it is told not to.
 template <bool ROUNDS, class T, int M, int N, int TAPS, bool TAPS_INNERMOST>
 __device__ inline void multiply_step(Sums (&sums)[M][N], const T* const (&pixels)[M],
                                      const int (&taps)[TAPS],
@@ -96,12 +99,14 @@ struct SplitFragment {
   }
 };
 
-__device__ inline void multiply_add_tf32(Sums& sums, const unsigned (&a)[4], const unsigned (&b)[4]) {
+__device__ inline void multiply_add_tf32(Sums& sums, const unsigned (&a)[4],
+                                         const unsigned (&b)[4]) {
 #pragma unroll
   for (int j = 0; j < 4; j += 2)
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(sums.at[0][j]), "+f"(sums.at[0][j + 1]), "+f"(sums.at[1][j]), "+f"(sums.at[1][j + 1])
+        : "+f"(sums.at[0][j]), "+f"(sums.at[0][j + 1]), "+f"(sums.at[1][j]),
+          "+f"(sums.at[1][j + 1])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[j]), "r"(b[j + 1]));
 }
 

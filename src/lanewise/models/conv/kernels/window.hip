@@ -1,7 +1,7 @@
 // The layers in which a channel of the output comes from that same channel of the input alone:
 // depthwise convolutions, pooling, nearest upsampling, and an epilogue or a copy by itself.
 //
-// A thread keeps to WIDTH neighbouring channels, and loads a pixel's whole window before it uses any.
+// A thread keeps to WIDTH neighbouring channels, and loads a whole window before it uses any.
 
 #include "early_start.h"
 #include "layers.h"
@@ -27,9 +27,11 @@ __global__ void __launch_bounds__(THREADS, 4)
     window(const T* x, const T* weights, const float* affine, const T* residual, T* out,
            Geometry geometry, Epilogue epilogue, Windows windows) {
   constexpr int TAPS = ROWS * COLUMNS;
-  const int block_channels = windows.lanes.value * WIDTH, first_channel = blockIdx.y * block_channels;
+  const int block_channels = windows.lanes.value * WIDTH;
+  const int first_channel = blockIdx.y * block_channels;
   int lane = threadIdx.x;
-  const int my_pixel = windows.lanes.take_from(lane), block_pixels = windows.lanes.quotient(THREADS);
+  const int my_pixel = windows.lanes.take_from(lane);
+  const int block_pixels = windows.lanes.quotient(THREADS);
   const int channel = first_channel + lane * WIDTH;
   const bool has_work = my_pixel < block_pixels && channel < geometry.channels;
 
@@ -40,7 +42,8 @@ __global__ void __launch_bounds__(THREADS, 4)
     const int count = min(block_channels, geometry.channels - first_channel) * TAPS;
 #pragma unroll 4
     for (int at = threadIdx.x; at < count; at += THREADS)
-      weights_lds[at % TAPS * block_channels + at / TAPS] = widen(weights[first_channel * TAPS + at]);
+      weights_lds[at % TAPS * block_channels + at / TAPS] =
+          widen(weights[first_channel * TAPS + at]);
     __syncthreads();
   }
 
@@ -51,8 +54,9 @@ __global__ void __launch_bounds__(THREADS, 4)
   for (int pixel = blockIdx.x * block_pixels + my_pixel; pixel < geometry.out_pixels;
        pixel += gridDim.x * block_pixels) {
     const Spot spot = geometry.spot_of(pixel);
-    const int top = REDUCTION == NEAREST ? windows.y_scale.quotient(spot.y) : geometry.y.corner(spot.y);
-    const int left = REDUCTION == NEAREST ? windows.x_scale.quotient(spot.x) : geometry.x.corner(spot.x);
+    constexpr bool DIVIDES = REDUCTION == NEAREST;
+    const int top = DIVIDES ? windows.y_scale.quotient(spot.y) : geometry.y.corner(spot.y);
+    const int left = DIVIDES ? windows.x_scale.quotient(spot.x) : geometry.x.corner(spot.x);
     const auto added =
         load_run<WIDTH>(residual + offset_of(pixel, geometry.residual_pitch) + channel, residual);
     float values[WIDTH];
