@@ -127,8 +127,8 @@ def test_a_module_is_known_by_what_it_computes():
     ]
     model, x = nn.Sequential(*map(Norm, formulas), Gelu(), nn.SiLU()), torch.randn(8, 32)
     workload = Workload(Request("test"), model, (x,))
-    assert HandwrittenRmsNorm().propose(workload, model) == [{"modules": {"0": 2, "1": 2}}]
+    assert HandwrittenRmsNorm().propose(workload, model) == [{"modules": {"0": 2, "1": 2, "2": 2}}]
     assert HandwrittenGelu().propose(workload, model) == [{"modules": {"6": 2}}]
     changed, calls = applied(HandwrittenRmsNorm(), model, x)
     torch.testing.assert_close(changed(x), model(x))
-    assert calls.count == 2
+    assert calls.count == 3

@@ -98,6 +98,27 @@ def test_only_a_change_that_ran_and_is_right_stays():
     assert [it.body["outcome"] for it in ledger if it.kind == "attempt"] == outcomes
 
 
+def test_an_output_of_one_number_is_not_judged_by_one_lucky_rounding():
+    class Summing(nn.Module):
+        def forward(self, x):
+            return (x * torch.linspace(-1, 1, 32).to(x)).cumsum(-1)[0, -1]
+
+    def rounded_otherwise(_, x):
+        return (x.float() * torch.linspace(-1, 1, 32)).to(x.dtype).float().sum(-1)[0].to(x.dtype)
+
+    changes = (
+        change("off", lambda original, x: original(x) * 1.1),
+        change("as good", rounded_otherwise),
+    )
+    pooled = 0
+    for seed in range(12):
+        x = torch.randn(1, 32, generator=torch.Generator().manual_seed(seed)).bfloat16()
+        off, good = searched(Summing().eval(), *changes, x=x).result.attempts
+        assert (off.outcome, good.outcome) == ("wrong", "checked")
+        pooled += good.agreements[0].what == "16 sets of values"
+    assert pooled
+
+
 def test_only_a_change_that_is_faster_stays():
     same = lambda original, x: original(x)  # noqa: E731
     changes = change("slow", same), change("level", same), change("quick", same, ways=3)

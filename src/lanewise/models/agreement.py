@@ -42,7 +42,10 @@ def agree(what: str, got: Any, original: Any, exact: Any) -> Agreement:
     truths = {} if exact is None else dict(leaves(exact))
     if odd := sorted(ours.keys() ^ theirs.keys()):
         return Agreement(what, None, None, f"only one of them has output{odd[0]}")
-    each = [_agree(what, f"output{at}", ours[at], theirs[at], truths.get(at)) for at in theirs]
+    each = [
+        _agree(what, f"output{at}".removesuffix("."), ours[at], theirs[at], truths.get(at))
+        for at in theirs
+    ]
     return max(each, key=lambda it: (it.fault is not None, it.error or 0.0, it.error is not None))
 
 

@@ -12,7 +12,7 @@ from lanewise.models.operands import Operand, found_in
 # The name of the left factor.
 _PRODUCTS = {
     "linear": "input",
-    **dict.fromkeys(["matmul", "mm", "bmm", "_int_mm", "_scaled_mm", "mv"], "self"),
+    **dict.fromkeys(["matmul", "mm", "bmm", "_int_mm", "_scaled_mm", "_grouped_mm", "mv"], "self"),
     "addmm": "mat1",
     "baddbmm": "batch1",
 }

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import collections
+import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from lanewise.measure.conditions import exact_float32
 from lanewise.models.agreement import agree, why_uncheckable, wider_type
 from lanewise.models.copies import widened, wider_view
 from lanewise.models.failures import blaming_the_model
-from lanewise.models.tensors import main_type
+from lanewise.models.tensors import leaves, main_type, tensors_in
 from lanewise.models.workloads import Workload
 from lanewise.results.models import Agreement
 
 SEED = 0
+ENOUGH_NUMBERS, MOST_CASES = 64, 16
 
 
 class _Case(NamedTuple):
@@ -47,7 +51,26 @@ class References:
         """`first` is what it gave for the example, which the next call must not write over."""
         outputs = [first, *(outputs_of(it.workload, model) for it in self._cases[1:])]
         pairs = zip(self._cases, outputs, strict=True)
-        return tuple(agree(it.what, got, it.original, it.exact) for it, got in pairs)
+        each = tuple(agree(it.what, got, it.original, it.exact) for it, got in pairs)
+        faults = [it for it in each if it.fault]
+        if faults and all(it.error is not None for it in faults) and self._more_cases:
+            outputs += [outputs_of(it.workload, model) for it in self._more_cases]
+            _, _, originals, exacts = zip(*self._cases, *self._more_cases, strict=True)
+            pools = map(_pooled, (outputs, originals, exacts))
+            return (agree(f"{len(outputs)} sets of values", *pools),)
+        return each
+
+    @functools.cached_property
+    def _more_cases(self) -> list[_Case]:
+        """With only a few numbers, as of two classes, the original's own error is mostly luck."""
+        sizes = [it.numel() for it in tensors_in(self._cases[0].original) if it.is_floating_point()]
+        fewest = min(filter(None, sizes), default=ENOUGH_NUMBERS)
+        if len(self._cases) < 2 or self._cases[0].exact is None:
+            return []
+        cases = self._cases.copy()
+        while len(cases) * fewest < ENOUGH_NUMBERS and len(cases) < MOST_CASES:
+            cases.append(self._case("", cases[-1].workload.varied()))
+        return cases[2:]
 
     def _case(self, what: str, workload: Workload) -> _Case:
         original = outputs_of(workload, workload.model)
@@ -57,6 +80,17 @@ class References:
 def outputs_of(workload: Workload, model: nn.Module) -> Any:
     torch.manual_seed(SEED)
     return workload.fresh().outputs(model)
+
+
+def _pooled(outputs: Sequence[Any]) -> dict[str, Any]:
+    """Each output's values, from all the runs."""
+    by_path = collections.defaultdict(list)
+    for path, leaf in (it for each in outputs for it in leaves(each)):
+        by_path[path.removeprefix(".")].append(leaf)
+    return {
+        path: torch.cat([it.flatten() for it in each]) if isinstance(each[0], Tensor) else each
+        for path, each in by_path.items()
+    }
 
 
 def _exact(workload: Workload) -> Any:

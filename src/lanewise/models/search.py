@@ -126,7 +126,7 @@ class Search:
         self._run_whole += changes
         uncaptured = [it for it in self.plan.changes if change_named(it.name).stage < Stage.CAPTURE]
         self._is_captured = len(uncaptured) < len(self.plan.changes)
-        if not self._is_simulated:
+        if not self._is_simulated or (self._checked_on is self._workload and self._is_small):
             self._spare, _ = changed_copy(self._workload.model, uncaptured)
 
     def _attempt(
@@ -145,7 +145,7 @@ class Search:
                 gc.collect()  # an earlier attempt's graph holds memory, and is in a cycle
 
     def _parts(self, added: Sequence[Planned]) -> list[Agreement]:
-        if not self._is_simulated or self._thorough or self._flops <= MOST_SIMULATED_FLOPS:
+        if not self._is_simulated or self._thorough or self._is_small:
             return []
         checks = (change_named(it.name).check_parts(self._workload, it.settings) for it in added)
         return [part for each in checks for part in each]
@@ -177,10 +177,10 @@ class Search:
         return self._workload.small() if self._is_simulated else self._workload
 
     @functools.cached_property
-    def _flops(self) -> int:
+    def _is_small(self) -> bool:
         small = self._checked_on
         model = small.model if small is self._workload else sharing_copy(small.model)
-        return sum(it.flops for it in recording_of(small, model).steps)
+        return sum(it.flops for it in recording_of(small, model).steps) <= MOST_SIMULATED_FLOPS
 
     @functools.cached_property
     def _references(self) -> References:

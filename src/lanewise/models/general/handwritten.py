@@ -113,14 +113,18 @@ class HandwrittenRmsNorm(Handwritten):
     made_of = frozenset("_to_copy pow mul div mean sum add rsqrt sqrt reciprocal".split())
 
     def formulas(self, steps: Sequence[Step]) -> list[tuple[Formula, Formula]]:
-        def with_eps(eps: float) -> tuple[Formula, Formula]:
+        def variant(eps: float, is_about_one: bool) -> tuple[Formula, Formula]:
+            def scale(weight: Tensor | None) -> Tensor | None:
+                return 1 + weight if is_about_one and weight is not None else weight  # as Gemma's
+
             return (
-                lambda x, weight: functional.rms_norm(x, x.shape[-1:], weight, eps),
-                lambda x, weight: ops.rms_norm(x, weight, eps),
+                lambda x, weight: functional.rms_norm(x, x.shape[-1:], scale(weight), eps),
+                lambda x, weight: ops.rms_norm(x, scale(weight), eps),
             )
 
         added = {it.arguments["other"] for it in steps if it.name == "add"}
-        return [with_eps(it) for it in added if isinstance(it, float)]
+        numbers = [it for it in added if isinstance(it, float)]
+        return [variant(eps, is_about_one) for eps in numbers for is_about_one in (False, True)]
 
 
 class HandwrittenGelu(Handwritten):

@@ -22,6 +22,9 @@ def can_be_written(step: Step) -> bool:
     is_torchs = step.operator is not None and step.operator.namespace == "aten"
     are_plain = all(it.spread and it.size_bytes for it in operands)
     does_work = bool(operands) and step.name not in _COPIES
+    # The integers of a private operator have rules of their own, such as offsets that must rise.
+    if step.name.startswith("_") and not all(it.dtype.is_floating_point for it in operands):
+        return False
     return is_torchs and are_plain and does_work and "out" not in step.arguments
 
 

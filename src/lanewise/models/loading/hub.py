@@ -163,7 +163,7 @@ def _inputs(model: Any, request: Request, dtype: torch.dtype) -> dict[str, Tenso
         "input_values": lambda: noise(request.length or AUDIO_SAMPLES),
     }
     names = [model.main_input_name]
-    if setting("vision_config") and setting("text_config") and not model.can_generate():
+    if hasattr(model, "get_text_features") and hasattr(model, "get_image_features"):
         names = ["input_ids", "pixel_values"]
     try:
         inputs = {name: drawn[name]() for name in names}
