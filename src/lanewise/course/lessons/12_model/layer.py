@@ -21,5 +21,5 @@ model = nn.Sequential(
     nn.Linear(WIDTH, 4 * WIDTH, bias=False),
     nn.ReLU(),
     nn.Linear(4 * WIDTH, WIDTH, bias=False),
-)
+).eval()
 example_inputs = (torch.randn(TOKENS, WIDTH),)
