@@ -138,6 +138,22 @@ def test_a_graph_never_answers_for_a_model_that_has_been_edited(edit, tmp_path):
     assert not torch.allclose(before, model(x))
 
 
+TEMPERATURE = 1.0
+
+
+class Tempered(Stack):
+    def forward(self, x):
+        return super().forward(x) / TEMPERATURE
+
+
+def test_a_graph_follows_a_global_that_the_model_reads(tmp_path, monkeypatch):
+    model, (x,) = Tempered().cuda().eval(), inputs(1)
+    fast = lw.accelerate(model, x, plan=planned(tmp_path, model, x, WHOLE))
+    before = [fast(x) for _ in range(3)]
+    monkeypatch.setitem(globals(), "TEMPERATURE", 2.0)
+    torch.testing.assert_close(fast(x), before[-1] / 2)
+
+
 def test_it_serves_inference_mode_too(tmp_path):
     model, (x,) = Stack().cuda().eval(), inputs(1)
     with torch.inference_mode():

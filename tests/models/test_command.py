@@ -192,4 +192,4 @@ def test_own_kernels_are_listed_and_the_agents_winner_is_tried():
 def test_capture_on_the_simulators_stand_in_for_a_gpu():
     words = ["-m", "pytest", "--lanewise=sim", "-p", "no:cacheprovider", HERE / "test_capture.py"]
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0 and "14 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "15 passed" in done.stdout, done.stdout

@@ -99,24 +99,16 @@ def test_only_a_change_that_ran_and_is_right_stays():
 
 
 def test_an_output_of_one_number_is_not_judged_by_one_lucky_rounding():
-    class Summing(nn.Module):
-        def forward(self, x):
-            return (x * torch.linspace(-1, 1, 32).to(x)).cumsum(-1)[0, -1]
+    def with_error(wave, x):
+        error = 0.02 * wave(37 * x[0].float()) * (x.dtype == torch.float16)
+        return (1 + error).to(x.dtype)
 
-    def rounded_otherwise(_, x):
-        return (x.float() * torch.linspace(-1, 1, 32)).to(x.dtype).float().sum(-1)[0].to(x.dtype)
-
-    changes = (
-        change("off", lambda original, x: original(x) * 1.1),
-        change("as good", rounded_otherwise),
-    )
-    pooled = 0
-    for seed in range(12):
-        x = torch.randn(1, 32, generator=torch.Generator().manual_seed(seed)).bfloat16()
-        off, good = searched(Summing().eval(), *changes, x=x).result.attempts
-        assert (off.outcome, good.outcome) == ("wrong", "checked")
-        pooled += good.agreements[0].what == "16 sets of values"
-    assert pooled
+    as_good = change("as good", lambda _, x: with_error(torch.cos, x))
+    worse = change("worse", lambda _, x: with_error(lambda it: 3 * it.cos(), x))
+    model = Calling(lambda _, x: with_error(torch.sin, x)).half()
+    attempts = searched(model, worse, as_good, x=torch.arange(16).half()).result.attempts
+    assert [it.outcome for it in attempts] == ["wrong", "checked"]
+    assert attempts[1].agreements[0].what == "16 sets of values"
 
 
 def test_only_a_change_that_is_faster_stays():

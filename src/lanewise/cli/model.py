@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import enum
 import json
 import os
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lanewise.cli import completion
 from lanewise.cli.documents import (
     STANDARD_OUTPUT,
     JsonFile,
@@ -29,12 +29,7 @@ if TYPE_CHECKING:
     from lanewise.models.hot_spots.campaigns import Agent
 
 MOST_SIZE = 1 << 24
-
-
-class Dtype(enum.StrEnum):
-    FLOAT32 = "float32"
-    FLOAT16 = "float16"
-    BFLOAT16 = "bfloat16"
+DTYPES = {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"}
 
 
 def _size(help: str) -> Any:
@@ -60,7 +55,12 @@ def model(
     ],
     device: Device = None,
     dtype: Annotated[
-        Dtype | None, typer.Option(help="Convert the model. [default: its own type]")
+        str | None,
+        typer.Option(
+            metavar="TYPE",
+            help="float32, float16 or bfloat16. [default: the model's]",
+            autocompletion=completion.dtypes,
+        ),
     ] = None,
     random_weights: Annotated[
         bool, _flag("--random-weights", "Build it from its config alone.")
@@ -78,7 +78,12 @@ def model(
     save: Annotated[str | None, _text("--save", "FILE", "Write the plan there.")] = None,
     output: Annotated[
         Path | None,
-        _text("--output", "DIR", "For problems, plans and images. [default: in LANEWISE_HOME]"),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="For problems, plans and images. [default: in LANEWISE_HOME]",
+        ),
     ] = None,
     optimize: Annotated[
         bool, _flag("--optimize", "Hand each hot spot to the agent, and try its winner.")
@@ -113,6 +118,7 @@ def model(
         raise InputError("--plan is applied with no search, and --optimize is one")
     if (language_model or base_url) and not optimize:
         raise InputError("--model and --base-url name who writes kernels", fix="add --optimize")
+    dtype = None if dtype is None else _dtype(dtype)
     _require_torch()
     from lanewise.agent.outputs import check_folder
     from lanewise.models.command import Job, run_job
@@ -126,7 +132,7 @@ def model(
         name,
         random_weights,
         trust_remote_code,
-        dtype and dtype.value,
+        dtype,
         *sizes,
         prompt,
         image,
@@ -164,6 +170,13 @@ def _check_files(name: str, plan: str | None, written: dict[str, str | None]) ->
         check_destination(file, name, Path(name, "config.json"), *filter(None, [plan]))
         if (other := taken.setdefault(os.path.realpath(file), flag)) != flag:
             raise InputError(f"{other} and {flag} both name {file}", fix="give each its own file")
+
+
+def _dtype(word: str) -> str:
+    name = word.strip().lower().removeprefix("torch.")
+    if (name := DTYPES.get(name, name)) not in DTYPES.values():
+        raise InputError(f"--dtype {word!r} is not one of float32, float16, bfloat16")
+    return name
 
 
 def _require_torch() -> None:

@@ -85,7 +85,7 @@ def accelerate(
     workload = Workload(Request(type(model).__name__), model, *as_arguments(example_inputs))
     choice, is_asked_for = _device_of(workload, device)
     if plan is not None:
-        made, report = _fitted(read_plan(plan), model, choice, device)
+        made, report = _fitted(read_plan(plan), model, choice, is_asked_for)
     elif is_asked_for:
         made, report = _searched(specialised(workload), choice)
     else:
@@ -138,17 +138,17 @@ def _searched(workload: Workload, choice: DeviceChoice) -> tuple[Plan, str]:
 
 
 def _fitted(
-    plan: Plan, model: nn.Module, choice: DeviceChoice, spelling: str | None
+    plan: Plan, model: nn.Module, choice: DeviceChoice, is_asked_for: bool
 ) -> tuple[Plan, str]:
     """One for another chip is ignored, so that a program runs wherever it is sent."""
     plan.require_model(model)
     if plan.method not in ("forward", "generate") or not hasattr(model, plan.method):
         raise InputError(f"the plan is for a method {plan.method!r:.40} that the model lacks")
     names = [change_named(it.name).name for it in plan.changes]
-    is_any_simulator = choice.kind == "sim" and not spelling and plan.chip.startswith("sim:")
+    is_any_simulator = not is_asked_for and plan.chip.startswith("sim:")
     if plan.chip == chip_name(choice) or is_any_simulator:
         return plan, f"a saved plan: {', '.join(names) or 'no changes'}"
-    here = chip_name(choice) if choice.kind == "gpu" or spelling else "the CPU"
+    here = chip_name(choice) if is_asked_for else "the CPU"
     report = f"the plan is for {plan.chip}, and the model is on {here}, so nothing was changed"
     warnings.warn(f"lanewise: {report}", RuntimeWarning, stacklevel=3)
     return replace(plan, changes=()), report

@@ -81,6 +81,8 @@ class Router:
             raise _Detour("inputs", f"its plan covers ({covered}), and not ({given})")
 
     def _run(self, named: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if not self._plan.changes:
+            return getattr(self._model, self._plan.method)(*args, **kwargs)
         method, snapshot = self._method, self._snapshot
         if isinstance(method, Captured) and method.has_graph and not torch.is_grad_enabled():
             # A replay has no side effects, so the model is looked over while the GPU is at work.
@@ -107,8 +109,6 @@ class Router:
         model, plan = self._model, self._plan
         if path := next((path for path, it in model.named_modules() if it.training), None):
             raise _training(path)
-        if not plan.changes:
-            return lambda *args, **kwargs: getattr(model, plan.method)(*args, **kwargs)
         devices = {it.device for it in model.parameters()} or {self._device}
         if fingerprint(model) != plan.fingerprint or self._device not in devices:
             raise _Detour("model", "its layers, type or device have changed since it was planned")

@@ -32,11 +32,11 @@ ROUNDS = 15
 MOST_OPERANDS = 4
 
 
-def bounds_profile(steps: Sequence[Step], chip: str) -> Profile:
+def bounds_profile(model: nn.Module, steps: Sequence[Step], chip: str) -> Profile:
     """With no GPU: what each operator needs at the least, on that chip."""
     target = load_target(chip)
     peaks = known_peaks.modelled_peaks(target)
-    operators = [_operator(calls, peaks) for calls in _by_case(steps).values()]
+    operators = [_operator(calls, model, peaks) for calls in _by_case(steps).values()]
     return Profile(_ranked(operators), peaks, len(steps), launch_us=target.launch_us)
 
 
@@ -52,7 +52,7 @@ def measured_profile(workload: Workload) -> Profile:
         is_marked = index is not None and index < len(steps)
         (by_case[steps[index or 0].case] if is_marked else strays[activity.name]).append(activity)
     operators = [
-        _measured(_operator(calls, peaks), by_case[case])
+        _measured(_operator(calls, own.model, peaks), by_case[case])
         for case, calls in _by_case(steps).items()
         if case in by_case or not launched
     ]
@@ -83,11 +83,12 @@ def _by_case(steps: Sequence[Step]) -> dict[str, list[Step]]:
     return cases
 
 
-def _operator(calls: Sequence[Step], peaks: Peaks) -> Operator:
+def _operator(calls: Sequence[Step], model: nn.Module, peaks: Peaks) -> Operator:
     step, count = calls[0], len(calls)
     operands: list[Operand] = found_in(step.arguments, Operand) or list(step.results)
     moved, flops = sum(it.bytes_moved for it in calls), step.flops * count
     dtype = type_name(operands[0].dtype) if operands else ""
+    path = next(iter(step.modules[-1:]), None)
     return Operator(
         step.name,
         " ".join([_spelled(operands), *_options(step)]),
@@ -95,7 +96,8 @@ def _operator(calls: Sequence[Step], peaks: Peaks) -> Operator:
         moved or None,
         flops or None,
         peaks.limit(moved, flops, dtype) if moved else None,
-        module=next(iter(step.modules[-1:]), None),
+        module=path,
+        module_class=None if path is None else type(model.get_submodule(path)).__name__,
         where=step.where,
         is_triton=step.operator is None,
         case=step.case,

@@ -37,6 +37,7 @@ _WHOLE = re.compile(
 )
 _OUR_FOLDER = f"{Path(__file__).parents[1]}/"
 _NOT_THE_USERS = (f"{Path(torch.__file__).parent}/", _OUR_FOLDER, "<", contextlib.__file__)
+DRAWS = "it draws random numbers"
 _HOST_READS = frozenset(["_local_scalar_dense", "equal", "allclose"])
 _PRETENDING = threading.RLock()
 
@@ -240,7 +241,7 @@ class _Recorder(Interceptor):
             if not is_by_position and arguments.get("output_size") is None:
                 return f"the shape that {name} gives depends on the data"
         if torch.Tag.nondeterministic_seeded in tags and _draws(name, arguments):
-            return "it draws random numbers"
+            return DRAWS
         on_host = [it for it in [*read, *results] if not it.is_cuda]
         on_gpu = any(it.is_cuda for it in [*read, *results])
         is_copy = name in ("_to_copy", "copy_")

@@ -78,7 +78,9 @@ class References:
 
 
 def outputs_of(workload: Workload, model: nn.Module) -> Any:
-    torch.manual_seed(SEED)
+    torch.default_generator.manual_seed(SEED)  # torch.manual_seed would reach every GPU
+    if not workload.is_simulated:
+        torch.cuda.manual_seed(SEED)
     return workload.fresh().outputs(model)
 
 

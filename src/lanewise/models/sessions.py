@@ -98,7 +98,9 @@ class Session:
             return
         self._hear("profiling")
         if self._choice.kind == "sim":
-            self._add(profile=profile.bounds_profile(self._steps, self._choice.chip))
+            self._add(
+                profile=profile.bounds_profile(self._workload.model, self._steps, self._choice.chip)
+            )
         else:
             self._add(profile=profile.measured_profile(self._workload))
 

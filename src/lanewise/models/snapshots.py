@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dis
+import inspect
+import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,7 +12,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from lanewise.models.interception import has_memory
-from lanewise.models.tensors import attributes_of, held_tensors, is_plain_container
+from lanewise.models.tensors import PLAIN, attributes_of, held_tensors, is_plain_container
 
 DEPTH = 2  # a module's own objects, such as its config, and theirs
 MOST_ITEMS = 1 << 12  # a vocabulary is not worth comparing at every call
@@ -26,6 +29,9 @@ class Snapshot:
         self._saved = [dict(it) if isinstance(it, dict) else it.copy() for it in self._live]
         self._tensors = list(filter(has_memory, held_tensors(model)))
         self._versioned = [it for it in self._tensors if not it.is_inference()]
+        self._globals = [
+            it for kind in set(map(type, model.modules())) for it in _globals_read(kind)
+        ]
         self._marks = self._read_marks()
         # A graph may still read a weight's old memory, before anything notices that it has moved.
         self._memory = [it.untyped_storage() for it in self._tensors]
@@ -56,8 +62,26 @@ class Snapshot:
             live.clear()
             (live.extend if isinstance(live, list) else live.update)(saved)
 
-    def _read_marks(self) -> tuple[list[int], list[int]]:
-        return list(map(Tensor.data_ptr, self._tensors)), list(map(_version, self._versioned))
+    def _read_marks(self) -> tuple[list[Any], ...]:
+        return (
+            list(map(Tensor.data_ptr, self._tensors)),
+            list(map(_version, self._versioned)),
+            list(itertools.starmap(dict.get, self._globals)),
+        )
+
+
+def _globals_read(kind: type) -> list[tuple[dict[str, Any], str]]:
+    """The numbers and tensors that the methods of a user's own class read from their file."""
+    bases = (it for it in kind.__mro__ if not it.__module__.startswith(("torch.", "transformers.")))
+    methods = [it for base in bases for it in vars(base).values() if inspect.isfunction(it)]
+    return [
+        (method.__globals__, it.argval)
+        for method in methods
+        if method.__name__ != "__init__"
+        for it in dis.get_instructions(method)
+        if it.opname == "LOAD_GLOBAL" and it.argval in method.__globals__
+        if isinstance(method.__globals__[it.argval], (Tensor, *PLAIN))
+    ]
 
 
 def _differ(now: Any, before: Any) -> bool:

@@ -13,7 +13,7 @@ from lanewise.judging.python_files import headline
 from lanewise.models.copies import is_sealed, sharing_copy
 from lanewise.models.failures import blaming_the_model
 from lanewise.models.general.capture import hooks_in
-from lanewise.models.recording import Recording, as_if_capturing, recording, recording_of
+from lanewise.models.recording import DRAWS, Recording, as_if_capturing, recording, recording_of
 from lanewise.models.snapshots import Snapshot
 from lanewise.models.workloads import Workload
 
@@ -38,7 +38,7 @@ class Study:
 
     @property
     def is_random(self) -> bool:
-        return any("random" in it for it in self.obstacles)
+        return any(it.startswith(DRAWS) for it in self.obstacles)
 
 
 @contextlib.contextmanager
@@ -74,7 +74,7 @@ def _study(given: Workload) -> Study:
     with blaming_the_model():
         seen = recording_of(workload, workload.model)
     # What only the first run does is setting up, and what only the second does, a library's check.
-    hazards = [*(it for it in seen.hazards if it in first.hazards), *hooks_in(workload.model)]
+    hazards = [*filter(set(first.hazards).__contains__, seen.hazards), *hooks_in(workload.model)]
     kept = before.first_change() or _name_of_written(workload.model, seen)
     veto = kept and f"it keeps state between calls, in {kept}, which a changed copy would not share"
     obstacles = tuple(dict.fromkeys(it.reason for it in hazards))

@@ -57,6 +57,7 @@ class Operator:
     kernels: tuple[str, ...] = ()
     launches: int | None = None
     module: str | None = None
+    module_class: str | None = None
     where: Location | None = None
     is_triton: bool = False
     case: str = ""

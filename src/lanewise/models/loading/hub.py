@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from torch import Tensor
 
 from lanewise.judging.python_files import headline
 from lanewise.models.failures import telling_of_the_device
+from lanewise.models.llm.network import family_of
+from lanewise.models.llm.workload import Generation
 from lanewise.models.workloads import Request, Workload
 from lanewise.results.errors import InputError, LanewiseError, OutOfMemoryError, UnsupportedError
 
@@ -22,6 +24,14 @@ LENGTH, DECODER_LENGTH, IMAGE_SIZE, AUDIO_SAMPLES = 128, 32, 224, 16_000
 SEED = 0
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _NAMES = "name a Hugging Face model or folder, an Ultralytics model, or a file that ends in .py"
+
+
+class _Decoding(Workload):
+    """A language model of a family that has no `generate` of ours. Its `forward` is the call."""
+
+    def show(self, model: Any) -> Mapping[str, str]:
+        shown = Generation(self.request, self.model, (), {}, self.weights).show(self.model)
+        return {f"{title}, by the original": text for title, text in shown.items()}
 
 
 def load(request: Request, device: torch.device) -> Workload:
@@ -54,7 +64,9 @@ def load(request: Request, device: torch.device) -> Workload:
         else:
             model = _trained(kind, name, config, options)
     inputs = _inputs(model.eval(), request, dtype)
-    return Workload(request, model, (), inputs, "given" if request.random_weights else "trained")
+    is_decoder = model.can_generate() and list(inputs) == ["input_ids"]
+    made = _Decoding if is_decoder and not family_of(model) else Workload
+    return made(request, model, (), inputs, "given" if request.random_weights else "trained")
 
 
 @contextlib.contextmanager

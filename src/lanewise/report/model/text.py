@@ -37,7 +37,17 @@ def _profile(result: ModelResult, whole: bool) -> Iterator[str]:
         if whole or at < MOST_OPERATORS or it.is_triton
     ]
     is_timed = profile.busy_us is not None
-    titles = ("operator", "operands", "calls", "time", "share", "bound", "by", "of limit", "gain")
+    titles = (
+        "operator",
+        "operands",
+        "calls",
+        "time",
+        "share",
+        "limit",
+        "set by",
+        "of limit",
+        "gain",
+    )
     rows = [(*titles, "kernels" if is_timed else "first called by")]
     rows += [_row(it, profile) for it in shown]
     yield "Where the time goes:" if is_timed else "Operators, by the least time that they need:"

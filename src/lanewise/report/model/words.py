@@ -84,7 +84,9 @@ def short_time(time_us: float | None) -> str:
     """An operator's bound is often well under a microsecond."""
     if time_us is None:
         return ""
-    return f"{time_us:.2g} us" if 0.001 <= time_us < 1 else duration(time_us)
+    if time_us < 1:
+        return f"{time_us:.2g} us" if time_us >= 0.001 else "<0.001 us"
+    return duration(time_us)
 
 
 def times(ratio: float | None) -> str:
@@ -103,7 +105,9 @@ def origin(operator: Operator) -> str:
     if operator.is_triton:
         return f"Triton, {operator.where}"
     kernels = (shortened(it, MOST_OF_A_NAME) for it in operator.kernels)
-    return ", ".join(kernels) or operator.module or str(operator.where or "")
+    path, kind = operator.module, operator.module_class
+    module = f"{path} ({kind})" if path and path.rpartition(".")[2].isdigit() else path or kind
+    return ", ".join(kernels) or module or str(operator.where or "")
 
 
 def errors(attempt: Attempt) -> str:
