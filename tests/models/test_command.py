@@ -189,6 +189,16 @@ def test_own_kernels_are_listed_and_the_agents_winner_is_tried():
     assert (winner["change"], winner["outcome"], winner["calls"]) == ("winner", "checked", 1)
 
 
+@pytest.mark.gpu
+def test_on_a_gpu_each_kernel_is_put_down_to_its_operator():
+    Path("own.py").write_text(OWN_KERNEL)
+    profile = lanewise("model", "own.py", "--json", "-").json["profile"]
+    operators = {it["name"]: it for it in profile["operators"]}
+    assert operators.keys() == {"double", "sigmoid"} and profile["launches"] == 2
+    assert operators["double"]["kernels"] == ["double"] and operators["double"]["line"] == 5
+    assert profile["busy_us"] == pytest.approx(sum(it["time_us"] for it in operators.values()))
+
+
 def test_capture_on_the_simulators_stand_in_for_a_gpu():
     words = ["-m", "pytest", "--lanewise=sim", "-p", "no:cacheprovider", HERE / "test_capture.py"]
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=600)

@@ -6,14 +6,14 @@ import logging
 import os
 import warnings
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
 
 from lanewise.devices.selection import VARIABLE, DeviceChoice, choose_device
 from lanewise.models.catalog import change_named, specialised
-from lanewise.models.copies import is_sealed
+from lanewise.models.copies import unsealed
 from lanewise.models.drop_in import Router, drop_in, original_of
 from lanewise.models.failures import require_weights
 from lanewise.models.general.capture import CALLS_TO_CAPTURE
@@ -73,10 +73,8 @@ def accelerate(
     """
     if not isinstance(model, nn.Module):
         raise InputError(f"the model is a {type(model).__name__}, not a torch.nn.Module")
-    model = original_of(model)
+    model = cast("M", unsealed(original_of(model)))
     require_weights(model)
-    if is_sealed(model):
-        model = _Scripted(model).train(model.training)  # type: ignore[assignment]
     if plan is None and not tensors_in(as_arguments(example_inputs)):
         raise InputError(
             "the example inputs hold no tensor",
@@ -97,17 +95,6 @@ def accelerate(
     if is_ready and example_inputs is not None and choice.kind == "gpu":
         _warm_up(specialised(workload), fast)
     return fast
-
-
-class _Scripted(nn.Module):
-    """TorchScript's `forward` cannot be replaced, but a graph can be captured around it."""
-
-    def __init__(self, script: nn.Module):
-        super().__init__()
-        self.script = script
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self.script(*args, **kwargs)
 
 
 def _device_of(workload: Workload, spelling: str | None) -> tuple[DeviceChoice, bool]:

@@ -104,7 +104,7 @@ def _error(got: Tensor, truth: Tensor, original: Tensor) -> _Error:
     """Infinities, and masks of the type's lowest value, must be as the original has them."""
     squares = size = worst = peak = 0.0
     largest = torch.finfo(original.dtype).max
-    flat = (it.flatten().split(CHUNK) for it in (got, truth, original))
+    flat = (torch.split(it.flatten(), CHUNK) for it in (got, truth, original))
     for ours, exact, theirs in zip(*flat, strict=True):
         is_ordinary = theirs.abs() < largest
         is_same = (ours == theirs) | (ours.isnan() & theirs.isnan())

@@ -41,6 +41,6 @@ def changed_copy(model: nn.Module, changes: Sequence[Planned]) -> tuple[nn.Modul
     for planned, calls in sorted(counted, key=lambda it: change_named(it[0].name).stage):
         try:
             change_named(planned.name).apply(copy, planned.settings, calls)
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise NotApplicable(f"the settings of {planned.name} are unsound: {error}") from error
     return copy, counts

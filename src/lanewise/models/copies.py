@@ -66,6 +66,20 @@ def is_sealed(module: nn.Module) -> bool:
     return isinstance(module, torch.jit.ScriptModule)
 
 
+def unsealed(model: nn.Module) -> nn.Module:
+    """TorchScript's `forward` cannot be replaced, but that of a module around it can."""
+    return _Around(model).train(model.training) if is_sealed(model) else model
+
+
+class _Around(nn.Module):
+    def __init__(self, script: nn.Module):
+        super().__init__()
+        self.script = script
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.script(*args, **kwargs)
+
+
 def wider_view(model: M, dtype: torch.dtype) -> M:
     """The model in a type of more precision. A weight is converted at each use, and not kept."""
     parameters = set(map(id, model.parameters()))

@@ -49,7 +49,7 @@ def _triton_device(chip: str) -> SimulatedDevice:
     return SimulatedDevice(triton_chip(load_target(chip))[0])
 
 
-class GpuArithmetic(Interceptor):
+class GpuArithmetic(Interceptor):  # type: ignore[no-untyped-call]
     """Sums 16-bit products in float32, as a GPU does. Most CPUs are very slow at them otherwise."""
 
     def intercept(self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -125,7 +125,8 @@ class Captured:
         if is_full or torch.cuda.is_current_stream_capturing():
             return self.__wrapped__(*args, **kwargs)
         with self._memory.turn:
-            return self._steps.get(signature, self._warm_up)(signature, named, args, kwargs)
+            step: Callable[..., Any] = self._steps.get(signature, self._warm_up)
+            return step(signature, named, args, kwargs)
 
     def _plain(self, _signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
         return self.__wrapped__(*args, **kwargs)

@@ -6,7 +6,7 @@ import functools
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -265,9 +265,10 @@ def _names(arguments: Arguments) -> tuple[str, str, str]:
     return ("mat1", "mat2", "self") if "mat1" in arguments else ("self", "other", "bias")
 
 
-def _factors(arguments: Arguments) -> tuple[Any, Any, Any]:
-    x, weight, bias = map(arguments.get, _names(arguments))
-    return x, arguments["weight"].mT if "weight" in arguments else weight, bias
+def _factors(arguments: Arguments) -> tuple[Tensor, Tensor, Tensor | None]:
+    x, weight, bias = _names(arguments)
+    matrix = arguments[weight].mT if weight == "weight" else arguments[weight]
+    return arguments[x], matrix, arguments.get(bias)
 
 
 def _few_rows(operand: Operand) -> Operand:

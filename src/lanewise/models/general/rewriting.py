@@ -95,7 +95,7 @@ class _Rewriter(Interceptor):
             replacement = self._table[name].get(case_of(name, arguments))
             if isinstance(replacement, Fusion):
                 out = replacement.new_output(arguments)
-                memory = StorageWeakRef(out.untyped_storage())
+                memory = StorageWeakRef(out.untyped_storage())  # type: ignore[no-untyped-call]
                 self._latest = _Debt(memory, out.shape, operator, args, replacement)
                 self._debts.append(self._latest)
                 return out
@@ -104,7 +104,7 @@ class _Rewriter(Interceptor):
         return operator(*args, **kwargs)
 
     def pay(self, is_due: Callable[[_Debt], bool]) -> None:
-        alive = [it for it in self._debts if not it.memory.expired()]
+        alive = [it for it in self._debts if not it.memory.expired()]  # type: ignore[no-untyped-call]
         due = list(filter(is_due, alive))
         self._debts, self._latest = [it for it in alive if it not in due], None
         for debt in due:

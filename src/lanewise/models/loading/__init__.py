@@ -25,7 +25,7 @@ def load(request: Request, device: torch.device) -> Workload:
         workload = hub.load(request, device)
     require_weights(workload.model)
     with blaming_the_model():
-        workload = _placed(workload, device, request.dtype and getattr(torch, request.dtype))
+        workload = _placed(workload, device, getattr(torch, request.dtype or "", None))
         if request.random_weights and workload.weights != "random":  # a loader may draw its own
             randomise(workload.model.eval(), workload.fresh().profiled)
             workload = replace(workload, weights="random")

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from lanewise.judging.python_files import PythonFile
+from lanewise.models.copies import unsealed
 from lanewise.models.failures import telling_of_the_device
 from lanewise.models.tensors import tensors_in
 from lanewise.models.workloads import Request, Workload, as_arguments
@@ -38,7 +39,7 @@ def load(request: Request) -> Workload:
         raise InputError(f"{request.name} defines {found}, and must build an nn.Module", fix=fix)
     if not tensors_in(inputs):
         raise InputError(f"{request.name} defines no example inputs with a tensor", fix=fix)
-    return Workload(request, model, *as_arguments(inputs))
+    return Workload(request, unsealed(model), *as_arguments(inputs))
 
 
 def _made(defined: Mapping[str, Any], names: tuple[str, ...], arguments: Callable[[], Any]) -> Any:

@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,7 @@ def load(request: Request, device: torch.device) -> Workload:
     # Never None, with which transformers would ask on the terminal.
     trust = {"trust_remote_code": request.trust_remote_code}
     with _told(request):
-        config = transformers.AutoConfig.from_pretrained(name, **trust)  # type: ignore[arg-type]
+        config = transformers.AutoConfig.from_pretrained(name, **trust)
         kind = _class_for(config, transformers)
         dtype = getattr(torch, request.dtype) if request.dtype else config.dtype or torch.float32
         is_auto = hasattr(kind, "from_config")
@@ -168,7 +168,7 @@ def _inputs(model: Any, request: Request, dtype: torch.dtype) -> dict[str, Tenso
     def features() -> Tensor:
         return noise(config.num_mel_bins, 2 * config.max_source_positions)
 
-    drawn = {
+    drawn: dict[str, Callable[[], Tensor]] = {
         "input_ids": lambda: tokens(request.length, LENGTH, "text_config"),
         "pixel_values": pixels,
         "input_features": features,

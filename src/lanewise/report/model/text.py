@@ -11,6 +11,7 @@ from lanewise.results.models import Attempt, ModelResult, Operator, Profile
 
 MOST_OPERATORS = 12
 MOST_WIDTH = 44
+TITLES = ("operator", "operands", "calls", "time", "share", "limit", "set by", "of limit", "gain")
 
 
 def model_text(result: ModelResult, whole: bool = False) -> str:
@@ -37,19 +38,8 @@ def _profile(result: ModelResult, whole: bool) -> Iterator[str]:
         if whole or at < MOST_OPERATORS or it.is_triton
     ]
     is_timed = profile.busy_us is not None
-    titles = (
-        "operator",
-        "operands",
-        "calls",
-        "time",
-        "share",
-        "limit",
-        "set by",
-        "of limit",
-        "gain",
-    )
-    rows = [(*titles, "kernels" if is_timed else "first called by")]
-    rows += [_row(it, profile) for it in shown]
+    titles = (*TITLES, "kernels" if is_timed else "first called by")
+    rows = [titles, *(_row(it, profile) for it in shown)]
     yield "Where the time goes:" if is_timed else "Operators, by the least time that they need:"
     yield from _indented(aligned(rows, "<<>>>><>><") if shown else [])
     if left := len(profile.operators) - len(shown):
