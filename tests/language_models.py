@@ -11,15 +11,16 @@ from lanewise.models.copies import sharing_copy
 from lanewise.models.llm.generation import install
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+SLOW_ON_THE_CPU = [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]]
 # No size is a multiple of a block's share. Models of the same sizes share their kernels.
 SIZES = {
     "vocab_size": 1301,
-    "hidden_size": 132,
-    "intermediate_size": 132,
+    "hidden_size": 60,
+    "intermediate_size": 60,
     "num_hidden_layers": 2,
     "num_attention_heads": 6,
     "num_key_value_heads": 2,
-    "head_dim": 22,
+    "head_dim": 10,
     "bos_token_id": None,
     "eos_token_id": None,
 }

@@ -5,9 +5,10 @@ import threading
 import pytest
 import torch
 import transformers
-from language_models import DEVICES, Listener, fused, prompts, tiny
+from language_models import DEVICES, SLOW_ON_THE_CPU, Listener, fused, prompts, tiny
 from torch import nn
 
+import lanewise as lw
 from lanewise.models.changes import NotApplicable, NotCovered
 from lanewise.models.llm import runs
 from lanewise.models.llm.decoder import Decoder
@@ -120,9 +121,10 @@ def test_a_dictionary_has_scores_and_a_cache_that_the_original_can_go_on_from(mo
 @pytest.mark.parametrize("more", [{"min_new_tokens": 9, "eos_token_id": 5}, SAMPLED])
 def test_the_cache_grows(more, model, monkeypatch):
     monkeypatch.setattr(runs, "ROOM_AHEAD", 2)
+    monkeypatch.setattr(runs, "GRANULE", 32)
     grown, grow = [], Decoder.continue_from
     monkeypatch.setattr(Decoder, "continue_from", lambda *both: grown.append(grow(*both)))
-    arguments = {**prompts(model, 252, 3), "max_new_tokens": 9, "pad_token_id": 0, **more}
+    arguments = {**prompts(model, 30, 3), "max_new_tokens": 9, "pad_token_id": 0, **more}
     assert observe(fused(model), **arguments) == observe(model, **arguments)
     assert len(grown) == 1
 
@@ -146,7 +148,7 @@ def test_calls_overlap_in_threads_and_outlive_inference_mode(model, inputs, gree
         ("output_hidden_states", lambda _: {"output_hidden_states": True}),
         ("position_ids", lambda it: {"position_ids": it["input_ids"] * 0}),
         ("past_key_values", lambda _: {"past_key_values": transformers.DynamicCache()}),
-        ("inputs_embeds", lambda it: {"inputs_embeds": it["input_ids"].new_zeros(2, 30, 132)}),
+        ("inputs_embeds", lambda it: {"inputs_embeds": it["input_ids"].new_zeros(2, 30, 60)}),
         ("offloaded cache", lambda _: {"cache_implementation": "offloaded"}),
         ("on the right", lambda it: {"attention_mask": it["attention_mask"].flip(1)}),
         ("a 0 or a 1", lambda it: {"attention_mask": it["attention_mask"] * 2}),
@@ -157,6 +159,19 @@ def test_what_is_not_covered_is_declined_before_any_streaming(reason, change, fa
     with pytest.raises(NotCovered, match=reason):
         fast.generate(**inputs | change(inputs), streamer=listener)
     assert listener.heard == []
+
+
+@pytest.mark.parametrize("model", SLOW_ON_THE_CPU, indirect=True)
+def test_the_drop_in_warns_once_of_a_beam_search(model, inputs, greedy):
+    example = {name: inputs[name] for name in ("input_ids", "attention_mask")}
+    fast = lw.accelerate(model, example, device="sim" if model.device.type == "cpu" else None)
+    assert fast.lanewise.changes == ("fused-decoding",)
+    with pytest.warns(RuntimeWarning, match="beam search") as heard:
+        assert fast.generate(**inputs)[:, 30:].tolist() == greedy
+        for _ in range(2):
+            beams = fast.generate(**inputs, num_beams=2)
+    assert len(heard) == 1
+    assert beams.tolist() == model.generate(**inputs, num_beams=2).tolist()
 
 
 def test_a_rope_that_changes_is_covered_until_it_does():

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
-from amd_builds import Recorder
-from language_models import DEVICES, fused, prompts, tiny
+from amd_builds import AMD_CHIPS, Recorder
+from language_models import DEVICES, SLOW_ON_THE_CPU, fused, prompts, tiny
 
 from lanewise.models.agreement import agree, wider_type
 from lanewise.models.llm import kernels, specialise
@@ -43,9 +43,18 @@ def test_each_family_agrees_on_a_padded_batch(name, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_batch_on_the_matrix_cores_agrees(device):
-    model = tiny("Qwen3", device, torch.bfloat16, hidden_size=72, intermediate_size=72, head_dim=24)
-    assert agreement(model, 9, 3, 1, 7, 8).fault is None
+def test_a_projection_on_the_matrix_cores(device):
+    sizes = {"hidden_size": 264, "intermediate_size": 40, "head_dim": 8}
+    model = tiny("Llama", device, torch.bfloat16, mlp_bias=True, **sizes)
+    network, x = read_network(model), torch.randn(9, 264, device=device).bfloat16()
+    out = x.new_full((9, 40), torch.nan)
+    kernels.Projections(device_of(x.get_device(), None), network, 9).swiglu(
+        x, network.layers[0], out
+    )
+    block = copy.deepcopy(model.model.layers[0]).float()
+    normed = block.post_attention_layernorm(x.float())
+    exact = block.mlp.act_fn(block.mlp.gate_proj(normed)) * block.mlp.up_proj(normed)
+    assert (out - exact).norm() < 2**-7 * exact.norm()
 
 
 @pytest.mark.parametrize("part", ["q_norm", "k_proj", "post_attention_layernorm", "up_proj"])
@@ -57,7 +66,7 @@ def test_a_broken_layer_would_show(part):
     assert "is off by" in agreement(model, 30, 1, changed=broken).fault
 
 
-@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]])
+@pytest.mark.parametrize("device", SLOW_ON_THE_CPU)
 @pytest.mark.parametrize(
     ("dtype", "head", "heads", "kv_heads", "hidden", "inner", "lengths"),
     [
@@ -67,6 +76,7 @@ def test_a_broken_layer_would_show(part):
         (torch.float32, 256, 4, 1, 200, 2500, (300,)),
         (torch.bfloat16, 64, 9, 3, 576, 1544, (5,) * 11),
         (torch.bfloat16, 32, 2, 1, 64, 72, (5,) * 17),
+        (torch.bfloat16, 24, 6, 2, 72, 136, (9, 3, 1, 7, 8)),
         (torch.float16, 2, 5, 1, 8, 3, (1,)),
     ],
 )
@@ -92,23 +102,30 @@ def test_the_choice_is_torchs_argmax(device):
     assert tokens.tolist() == history[:, 2].tolist() == logits.argmax(-1).tolist()
 
 
-@pytest.mark.parametrize("chip", ["gfx1100", pytest.param("gfx942", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("chip", AMD_CHIPS)
 def test_a_real_cards_tilings_compile_for_amd_without_spills(chip, monkeypatch):
     sizes = {"hidden_size": 4096, "intermediate_size": 14336, "head_dim": 128}
-    model = tiny("Llama", "meta", torch.float16, num_attention_heads=32, **sizes)
+    model = tiny("Llama", "meta", torch.bfloat16, num_attention_heads=32, **sizes)
     monkeypatch.setattr(torch.Tensor, "is_cpu", True)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: 0, raising=False)
     monkeypatch.setattr(kernels, "chip_of", lambda it: replace(chip_of(it), card="radeon"))
     network, recorder = read_network(model), Recorder(chip)
-    kernels.Projections(recorder, network, 1)
-    kernels.Attention(recorder, network, torch.empty(4096, 128), torch.zeros(1).int())
+    x, cache = torch.empty(1), torch.empty(2, 1)
+    for batch, capacity in ((1, 512), (2, 4096), (8, 256), (16, 256)):
+        kernels.Projections(recorder, network, batch).logits(x, x)
+        attend = kernels.Attention(recorder, network, torch.empty(capacity), torch.zeros(batch))
+        attend(x, x, x, network.layers[0], cache, x)
     assert set(recorder.scratch_bytes().values()) == {0}
 
 
-@pytest.mark.parametrize("tokens", [3, pytest.param(24, marks=pytest.mark.slow)])
-def test_a_trained_model_picks_the_same_tokens(tokens):
+@pytest.mark.parametrize(
+    ("dtype", "tokens"), [("bfloat16", 2), pytest.param("float32", 32, marks=pytest.mark.slow)]
+)
+def test_a_trained_model_picks_the_same_tokens(dtype, tokens):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     try:
-        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except OSError:
         pytest.skip(f"{name} cannot be fetched")

@@ -15,6 +15,7 @@ from lanewise.models.llm.network import Network
 from lanewise.results.errors import OutOfMemoryError
 from lanewise.targets.rounding import round_up
 
+GRANULE = 256  # tokens of capacity, so that calls of about one length share a decoder
 ROOM_AHEAD = 1024  # tokens. A call that may make a great many usually stops long before.
 MAX_SPARE_DECODERS = 4
 MAX_SPARE_BYTES = 1 << 30  # of cache, though the latest decoder is kept whatever its size
@@ -30,7 +31,7 @@ class Decoders:
 
     def take(self, batch: int, tokens: int) -> Decoder:
         """The capacity depends on nothing but `tokens`, so the same call gives the same bits."""
-        capacity = round_up(tokens, 256 if tokens <= 512 else 1024)
+        capacity = round_up(tokens, GRANULE if tokens <= 2 * GRANULE else 4 * GRANULE)
         with self._lock:
             for decoder in self._spare:
                 if (decoder.batch, decoder.capacity) == (batch, capacity):

@@ -51,7 +51,7 @@ def projection(chip: Chip, network: Network, batch: int, lines: int, depth: int)
     width = math.gcd(depth, network.alignment)
     if batch in MATRIX_SEQUENCES and _suits_matrix_cores(chip, network):
         threads = 256 if chip.card else round_up(batch * MATRIX_LINES, chip.wave_size)
-        return Projection(True, batch, depth, width, threads, MATRIX_LINES, 2 if chip.card else 1)
+        return Projection(True, batch, depth, width, threads, MATRIX_LINES, 2)
     if not chip.card:  # the simulator's time goes on instructions, and a lone wave runs the fewest
         return Projection(False, batch, depth, width, chip.wave_size, 8, 1)
     threads = min(256 if batch <= 2 else 128, round_up(depth // width, chip.wave_size))
@@ -68,7 +68,9 @@ def attention(chip: Chip, network: Network, batch: int, capacity: int) -> tuple[
     is_short = batch * capacity <= SHORT_CACHE
     heads = 1 if is_short else max(it for it in range(1, 5) if group % it == 0)
     blocks = batch * network.heads // heads
-    threads = 512 if is_short and batch == 1 else 256 if blocks <= chip.multiprocessors else 128
+    threads = 256 if blocks <= chip.multiprocessors else 128
+    if is_short and batch == 1 and 256 // lanes * keys < capacity:
+        threads = 512
     tiling = Attention(size, width, lanes, heads, threads if chip.card else chip.wave_size, keys)
     rounds = -(-capacity // (tiling.threads // lanes * keys))
     at_once = chip.multiprocessors * (2 if heads <= 2 and threads <= 256 else 1)
