@@ -46,7 +46,8 @@ launch = rung.launcher(open_gpu(torch.cuda.current_device()))
 
 
 def {operator}(*inputs, **options):
-    shape = operator.reference(*(it.to("meta") for it in inputs), **options).shape
+    product = *inputs[0].shape[:1], inputs[-1].shape[-1]
+    shape = dict(sum=(), matmul=product).get(operator.name, inputs[0].shape)
     scratch = [inputs[0].new_zeros(n, dtype=torch.float32) for n in operator.scratch_floats]
     launch(*inputs, *scratch, out := inputs[0].new_empty(shape), **options)
     return out
@@ -58,6 +59,8 @@ def controls(device):
         for path in (solution_path(problem, language) for language in SUFFIXES):
             yield None, Mutant(problem, path.name, CONTROL, 0, path.name, path.read_text())
     if (choice := choose_device(device)).kind == "gpu":
+        import torch  # noqa: F401  a rung's needs are looked up through it
+
         for rung in (it for name in operator_names() for it in ladder(load_operator(name))):
             name, dtype = rung.operator.name, rung.dtypes[0]
             if not rung.obstacle(open_gpu(choice.index), dtype):
