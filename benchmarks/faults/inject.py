@@ -5,7 +5,7 @@
     python benchmarks/faults/inject.py LOG --count 0          # only the summary
 
 LOG gets a line of JSON for each, so a run that is stopped goes on where it was. The oracle decides
-whether a fault changes a result, and the judge never hears of that. Both work on the problem's
+whether a fault changes a result, and the judge never hears of that. Both work on
 small sizes, even on a GPU. The controls are the unchanged solutions, and on a GPU every rung too.
 """
 
@@ -33,6 +33,7 @@ from lanewise.operators.spec import load_operator, operator_names
 from lanewise.results.verdicts import Assignment, Source, Terms
 
 ORACLE_S = 300
+MOST_ELEMENTS, MOST_FLOPS = 300_000, 10_000_000
 CONTROL = "control"
 RUNG = """\
 import torch
@@ -112,8 +113,7 @@ def _serve(pipe, device):
 def examine(problem, dtype, mutants, device, oracle, until=math.inf):
     """Yields what became of each."""
     spec = load_spec(problem)
-    sizes = zip(spec.dimensions, spec.simulated_cases[0].shape, strict=True)
-    settings = [f"{name}={it}" for name, it in (*sizes, *spec.simulated_cases[0].options)]
+    settings = [f"{name}={it}" for name, it in _small_sizes(spec).items()]
     with Judge(Assignment(problem, device, tuple(settings), dtype or _type_of(spec))) as judge:
         for mutant in mutants:
             if time.monotonic() > until:
@@ -129,6 +129,15 @@ def examine(problem, dtype, mutants, device, oracle, until=math.inf):
                 entry |= {"verdict": verdict.verdict, "cause": verdict.cause}
                 entry["reason"] = verdict.reason[:300]
             yield entry
+
+
+def _small_sizes(spec):
+    """The simulator's, with the largest halved until a verdict is cheap."""
+    case = spec.simulated_cases[0]
+    shape = list(case.shape)
+    while spec.elements_moved(shape) > MOST_ELEMENTS or spec.flops(shape) > MOST_FLOPS:
+        shape[shape.index(max(shape))] //= 2
+    return dict(zip(spec.dimensions, shape, strict=True)) | case.keywords
 
 
 def _type_of(spec):
@@ -158,7 +167,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("log", type=Path)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--count", type=int, default=280)
+    parser.add_argument("--count", type=int, default=250)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for PROBLEM/FILE, such as rung")
     parser.add_argument("--controls", action="store_true")
