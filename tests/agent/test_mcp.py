@@ -1,6 +1,8 @@
 """The official client against the server: as a real process, and in memory with a made-up judge."""
 
+import json
 import os
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -99,6 +101,30 @@ async def test_a_real_server_judges_explains_and_records():
     assert (broken["number"], broken["verdict"], broken["accepted"]) == (2, "invalid", None)
     assert Path(finished["best"]).read_text() == good
     assert lanewise("runs", "replay", opened["id"]).status == 0
+
+
+def test_the_server_ends_with_its_client_though_a_call_is_stuck():
+    os.mkfifo("stuck")
+    program = "import lanewise.agent.server.desk as it; it.Desk.history = lambda *_: open('stuck')"
+    command = [sys.executable, "-c", f"{program}; from lanewise.cli import main; main()", "mcp"]
+    me = {"name": "test", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "history", "arguments": {}}},
+        {"id": 3, "method": "ping"},
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as server:
+        try:
+            for message in messages:
+                print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+            assert [json.loads(server.stdout.readline())["id"] for _ in range(2)] == [1, 3]
+            server.stdin.close()
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
 
 
 async def test_only_submit_changes_the_best_and_finish_times_it_again():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import signal
 import sys
 from typing import Annotated
 
@@ -42,5 +43,10 @@ def mcp(
     tell(f"serving MCP on {workers.device}; what the agent submits is run with your permissions")
     if sys.stdin.isatty():
         tell("this command is for an agent to start: add it to the agent's MCP servers")
+    # The transport waits for a line even after an interrupt. Each step is in the ledger already.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with contextlib.closing(Desk(workers, Budget(budget))) as desk:
-        make_server(desk).run("stdio")
+        try:
+            make_server(desk).run("stdio")
+        except* BrokenPipeError:
+            tell("the agent has gone")

@@ -102,11 +102,11 @@ def test_the_budget_of_tokens_is_not_overspent_by_a_server_that_counts_none(serv
 
 
 def test_a_prompt_shrinks_to_the_context_that_the_server_tells(server):
-    start = kernel(100, lines=50)
+    start = kernel(100, lines=30)
     task = replace(TASK, companions={"tiles.py": "TILE = 16\n" * 300})
     campaign = simulated(start, task=task, candidates=12)
     refusal = Refuses(400, "request exceeds the available context size (2048 tokens)")
-    run(campaign, server, refusal, *(writes(kernel(200 + at, 50), "So. " * 50) for at in range(11)))
+    run(campaign, server, refusal, *(writes(kernel(200 + at, 30), "So. " * 50) for at in range(11)))
     assert "TILE = 16" in server.questions[0]
     for request, question in zip(server.requests[1:], server.questions[1:], strict=True):
         assert prompts.tokens_in(prompts.SYSTEM, question) + request["max_tokens"] <= 2048
@@ -117,7 +117,7 @@ def test_a_prompt_shrinks_to_the_context_that_the_server_tells(server):
 
 def test_a_source_that_cannot_fit_is_named_so(server):
     campaign = simulated(kernel(100, lines=100), candidates=2)
-    with pytest.raises(UnsupportedError, match=r"need about 2,\d+ tokens, .* room for 1,024"):
+    with pytest.raises(UnsupportedError, match=r"need about 3,\d+ tokens, .* room for 1,024"):
         run(campaign, server, Says(""), context_tokens=1024)
     assert not server.requests
     with pytest.raises(UnsupportedError, match="has room for"):

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import importlib
 import os
-import queue
 import re
-import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+from lanewise.agent.background import in_background
 from lanewise.agent.language.settings import VENDOR_URLS, ModelSettings
 from lanewise.records.secrets import redacted
 from lanewise.report.phrases import printable, shortened
@@ -59,7 +58,7 @@ def open_chat(settings: ModelSettings) -> Chat:
 
 
 class Chat(ABC):
-    """What it sends as text, returns and raises is free of the key, which servers sometimes repeat."""
+    """No text that it sends, returns or raises has a key in it: some servers repeat theirs."""
 
     key_variables: ClassVar[dict[str, str]]  # each gives that argument of the client
     url_hint: ClassVar[str]
@@ -78,23 +77,14 @@ class Chat(ABC):
 
     def ask(self, rules: str, question: str, reply_tokens: int, timeout_s: float) -> Reply:
         """`timeout_s` covers the retries too. A client's own limit holds only for each read."""
-        outcome = queue.SimpleQueue[Reply | Exception]()
-
-        def converse() -> None:
-            try:
-                outcome.put(self._converse(client, rules, _cleaned(question), reply_tokens))
-            except Exception as error:
-                outcome.put(error)
-
+        question = _cleaned(question)
         options = {"base_url": self._url, "timeout": timeout_s, "max_retries": RETRIES}
         with self._connect(**options, **self._key or {"api_key": NO_KEY}) as client:
-            threading.Thread(target=converse, daemon=True).start()
+            talk = in_background(lambda: self._converse(client, rules, question, reply_tokens))
             try:
-                reply = outcome.get(timeout=timeout_s)
-            except queue.Empty:
-                raise ChatError(f"{self._url} gave no reply in {timeout_s:.3g} s") from None
-        if isinstance(reply, Exception):
-            raise self._explained(reply) from None
+                reply = talk.result(timeout_s)
+            except Exception as error:  # a body of the wrong shape raises anything
+                raise self._explained(error, timeout_s) from None
         return replace(reply, text=_cleaned(reply.text)[:MOST_REPLY_CHARACTERS])
 
     @abstractmethod
@@ -131,9 +121,9 @@ class Chat(ABC):
             raise InputError(f"{self._url} needs a key", fix=f"set {variable}")
         return {}
 
-    def _explained(self, error: Exception) -> ChatError:
-        if isinstance(error, self._library.APITimeoutError):
-            return ChatError(f"{self._url} gave no reply in time")
+    def _explained(self, error: Exception, timeout_s: float) -> ChatError:
+        if isinstance(error, TimeoutError | self._library.APITimeoutError):
+            return ChatError(f"{self._url} gave no reply in {timeout_s:.3g} s")
         if isinstance(error, self._library.APIConnectionError):
             return ChatError(f"the connection to {self._url} failed: {_quoted(error.__cause__)}")
         if not isinstance(error, self._library.APIStatusError):

@@ -9,7 +9,7 @@ from lanewise.agent import briefing
 from lanewise.report.campaign import words
 from lanewise.results.campaigns import Attempt, History
 
-BYTES_PER_TOKEN = 3  # prose has about four, and code with many digits under three
+BYTES_PER_TOKEN = 2.5  # prose has about four, but these prompts have 2.65 for SmolLM2
 TOKENS_OF_TEMPLATE = 30
 
 SYSTEM = (
@@ -40,7 +40,7 @@ DETAILS = (
 def tokens_in(*texts: str) -> int:
     """An estimate, since each model has its own tokenizer."""
     size_bytes = sum(len(it.encode(errors="replace")) for it in texts)
-    return size_bytes // BYTES_PER_TOKEN + TOKENS_OF_TEMPLATE
+    return round(size_bytes / BYTES_PER_TOKEN) + TOKENS_OF_TEMPLATE
 
 
 def subject(history: History) -> Attempt | None:

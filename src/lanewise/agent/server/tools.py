@@ -1,16 +1,15 @@
 """The tools as an agent sees them. Their names and arguments are public, and never change."""
 
-import functools
-import itertools
+import asyncio
 import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp_types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
+from lanewise.agent.background import in_background
 from lanewise.agent.server.answers import Answer
 from lanewise.agent.server.desk import Desk, Given, Rival, Subject
 from lanewise.records.keeping import own_versions
@@ -188,19 +187,12 @@ def make_server(desk: Desk) -> MCPServer:
 
 async def _run(context: Context, work: Callable[..., Answer], *arguments: Any) -> CallToolResult:
     """A call that is cancelled goes on in its thread, so its verdict still reaches the ledger."""
-    async with anyio.create_task_group() as group:
-        group.start_soon(_beat, context)
-        result = await anyio.to_thread.run_sync(
-            functools.partial(_result, work, *arguments), abandon_on_cancel=True
-        )
-        group.cancel_scope.cancel()
-    return result
-
-
-async def _beat(context: Context) -> None:
-    for beats in itertools.count(1):
-        await anyio.sleep(HEARTBEAT_S)
-        await context.report_progress(beats * HEARTBEAT_S, message="seconds with the judge")
+    result = asyncio.wrap_future(in_background(lambda: _result(work, *arguments)))
+    waited_s = 0.0
+    while not (await asyncio.wait([result], timeout=HEARTBEAT_S))[0]:
+        waited_s += HEARTBEAT_S
+        await context.report_progress(waited_s, message="seconds with the judge")
+    return result.result()
 
 
 def _result(work: Callable[..., Answer], *arguments: Any) -> CallToolResult:

@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from typing import Any
 from urllib.parse import urlsplit
 
+from lanewise.agent.background import in_background
 from lanewise.agent.workers import Job, Workers
 from lanewise.agent.workers.court import Court
 from lanewise.agent.workers.gpus import device_word
@@ -68,16 +69,7 @@ class RayWorkers(Workers):
         return statement
 
     def submit(self, job: Job) -> Future[Verdict]:
-        future: Future[Verdict] = Future()
-
-        def judge() -> None:
-            try:
-                future.set_result(self._call("hear", job) or self._blamed(job))
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=judge, daemon=True).start()
-        return future
+        return in_background(lambda: self._call("hear", job) or self._blamed(job))
 
     def close(self) -> None:
         """Actors end with their driver, and judges with their actor."""
