@@ -47,19 +47,25 @@ def register(shell: Any) -> None:
             words = shlex.split(line, comments=True)
         except ValueError as error:
             raise InputError(f"cannot read the line {line!r}: {str(error).lower()}") from None
-        if cell is None:
-            return _run_verb(words)
-        language = words.pop(0) if words and words[0] in IS_PYTHON else None
-        # The magic is line 1, so one is put in its place: findings give the editor's numbers.
-        if IS_PYTHON[language] if language else _is_python(cell):
-            first = "" if "__future__" in cell else IMPORT_FROM_HERE  # nothing may precede that
-            return _run_cell(f"{first}\n{textwrap.dedent(cell)}", "cell.py", words)
-        source = f"\n{cell}"
-        if re.search(r"\bmain\s*\(", re.sub(r"//.*|/\*[\s\S]*?\*/", "", cell)):
-            return _run_cell(source, "cell.hip", ["-I.", *words])
-        return _define_kernels(shell, source, words)
+        if cell is not None:
+            return _run_cell(shell, cell, words)
+        _run_verb(words)
+        return None
 
     shell.register_magic_function(lanewise, "line_cell")
+
+
+def _run_cell(shell: Any, cell: str, words: list[str]) -> object:
+    """The magic is line 1, so a line takes its place, and findings give the editor's numbers."""
+    language = words.pop(0) if words and words[0] in IS_PYTHON else None
+    if IS_PYTHON[language] if language else _is_python(cell):
+        first = "" if "__future__" in cell else IMPORT_FROM_HERE  # nothing may precede that
+        _run_source(f"{first}\n{textwrap.dedent(cell)}", "cell.py", words)
+    elif re.search(r"\bmain\s*\(", re.sub(r"//.*|/\*[\s\S]*?\*/", "", cell)):
+        _run_source(f"\n{cell}", "cell.hip", ["-I.", *words])
+    else:
+        return _define_kernels(shell, f"\n{cell}", words)
+    return None
 
 
 def _is_python(cell: str) -> bool:
@@ -80,7 +86,7 @@ def _define_kernels(shell: Any, source: str, words: list[str]) -> object:
     return module
 
 
-def _run_cell(source: str, name: str, words: list[str]) -> None:
+def _run_source(source: str, name: str, words: list[str]) -> None:
     """The file is kept, so that the stored run's source can still be read."""
     folder = cache.cached(
         "cells", cache.digest(name, source), lambda at: (at / name).write_text(source, "utf-8")
@@ -158,11 +164,11 @@ def _stream(words: Sequence[str], hidden: Sequence[str]) -> int:
 
 def _last_words(process: subprocess.Popen[str]) -> str:
     """Jupyter interrupts the verb too, which then reports on what it has done."""
-    for stop in (lambda: None, process.terminate):
-        stop()
-        with contextlib.suppress(subprocess.TimeoutExpired):
+    for insist in (process.terminate, process.kill):
+        try:
             return process.communicate(timeout=GRACE_S)[0]
-    process.kill()
+        except subprocess.TimeoutExpired:
+            insist()
     return ""
 
 
