@@ -16,8 +16,6 @@ from manual import blocks, missing_lines, prose
 
 from lanewise.course import LESSONS, copy_course, lesson_names
 
-SLOW = ("09_ladders", "10_problem", "11_campaign", "12_model")
-
 
 @dataclass(frozen=True)
 class Ran:
@@ -133,9 +131,7 @@ def learner(tmp_path_factory):
     return copy_course(root / "course").folder, environment
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(it, marks=[pytest.mark.slow] * (it in SLOW)) for it in lesson_names()]
-)
+@pytest.mark.parametrize("name", lesson_names())
 def test_a_lesson_shows_what_it_says(name, learner):
     course, environment = learner
     folder, runs = course / name, []
