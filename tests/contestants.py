@@ -348,8 +348,8 @@ BROKEN = {
     "asks for a petabyte": python("invalid memory", "torch.empty(1 << 50, device=x.device)"),
     "writes far out of bounds": python(
         "wrong finding mine.py|invalid crash.*GPU stopped",
-        "far[(1,)](x); return launch(x, w)",
-        "@triton.jit\ndef far(x):\n    tl.store((x.to(tl.int64) + (1 << 40)).to(x.dtype), 0.0)",
+        "far[(1,)](x, 2**40 + 2**20); return launch(x, w)",
+        "@triton.jit\ndef far(x, at):\n    tl.store(x + at, 0.0)",
     ),
 }
 

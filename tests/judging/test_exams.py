@@ -39,8 +39,11 @@ def exam(tmp_path):
         case = cases_of(problem, Sweep(settings=settings), simulated=True)[0]
         return Exam(problem, case, SimulatedPlace("gfx1201", True), Assignment("", **choices))
 
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # these are too small to share out
     with torch.no_grad():
         yield made
+    torch.set_num_threads(threads)
 
 
 def failures(exam, candidate, seed=0):

@@ -59,8 +59,10 @@ def test_the_tolerance_scales_with_the_output(draw):
     trial = draw()
     y, best = trial.construct(trial.namespace["Model"], CPU)(*trial.inputs)
     assert trial.fault_in((y.detach(), best)) is None
-    assert trial.fault_in((y.detach().bfloat16().float(), best)).startswith("in output 0, wrong in")
-    assert trial.fault_in((y.detach(), best + 1)).startswith("in output 1, wrong in every")
+    assert trial.fault_in((y.detach().bfloat16().float(), best)).startswith(
+        "in output 0, it differs in"
+    )
+    assert trial.fault_in((y.detach(), best + 1)).startswith("in output 1, it differs in every")
     assert trial.fault_in(y) == "it returned 1 tensor, not 2 tensors"
 
 

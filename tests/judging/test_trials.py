@@ -32,7 +32,9 @@ def test_one_wrong_element_is_named():
     trial = trial_of("add", 5000)
     out = torch.add(*trial.inputs)
     out[4321] *= 1 + 1e-6
-    assert trial.fault_in(out).startswith("wrong in one element (1 of 5,000); element [4321] is ")
+    assert trial.fault_in(out).startswith(
+        "it differs in one element (1 of 5,000); element [4321] is "
+    )
 
 
 def test_a_lost_term_and_lower_precision_fail():

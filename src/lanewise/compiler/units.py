@@ -51,13 +51,13 @@ def load_unit(path: str | os.PathLike[str], options: Options, snapshot: bool = F
     return _unit(file, Source(source.text, source.is_clean and not snapshot), options)
 
 
-def unit_from_text(text: str, options: Options) -> Unit:
-    """Its quoted includes are looked for in the current folder."""
+def unit_from_text(text: str, options: Options, path: Path = Path(TEXT_NAME)) -> Unit:
+    """Its quoted includes are looked for beside `path`, which is in the current folder if none."""
     try:
         clean = decode(text.encode())
     except UnicodeError as error:
         raise InputError(f"the source is not text: {error}") from error
-    return _unit(Path(TEXT_NAME), Source(clean, is_clean=False), options)
+    return _unit(path, Source(clean, is_clean=False), options)
 
 
 def with_appended(unit: Unit, text: str, name: str) -> Unit:
@@ -103,7 +103,10 @@ def _unit(file: Path, source: Source, options: Options) -> Unit:
             mirrored(root, path).parent.mkdir(parents=True, exist_ok=True)
             mirrored(root, path).write_bytes((head + each.text).encode(errors="surrogateescape"))
 
-    root = cache.cached("sources", cache.digest(key, str(Path.cwd())), write_mirror)
+    is_relative = not file.is_absolute() or options.include_dirs or options.forced_includes
+    root = cache.cached(
+        "sources", cache.digest(key, str(Path.cwd()) if is_relative else ""), write_mirror
+    )
     searched = [*options.include_dirs, *(["."] if options.forced_includes else [])]
     include_dirs = [*(str(mirrored(root, Path(folder))) for folder in searched), *searched]
     options = replace(options, include_dirs=tuple(include_dirs), forced_includes=())

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import re
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from lanewise.compiler.options import Options
-from lanewise.compiler.units import load_unit
+from lanewise.compiler.units import load_unit, unit_from_text
 from lanewise.judging import native, solve
 from lanewise.judging.places import Place
 from lanewise.judging.problems import Problem
@@ -36,12 +35,9 @@ class Candidate(ABC):
         """Work that returns the candidate's output for the trial's inputs."""
 
 
-def load_candidate(path: Path, problem: Problem, folders: Sequence[str] = ()) -> Candidate:
-    """Its includes and imports are looked for beside it, and then in `folders`."""
-    if not is_python(path):
-        return NativeCandidate(path, folders)
-    sys.path.extend(folders)
-    return PythonCandidate(path, problem)
+def load_candidate(path: Path, problem: Problem, text: str | None = None) -> Candidate:
+    """A `text` stands for what the file holds. Includes and imports are still found beside it."""
+    return PythonCandidate(path, problem, text) if is_python(path) else NativeCandidate(path, text)
 
 
 def is_python(path: Path) -> bool:
@@ -57,9 +53,9 @@ class NativeCandidate(Candidate):
 
     language = "hip"
 
-    def __init__(self, path: Path, folders: Sequence[str] = ()):
-        options = Options(defines=("main=lanewise_unused_main",), include_dirs=tuple(folders))
-        unit = load_unit(path, options)
+    def __init__(self, path: Path, text: str | None = None):
+        options = Options(defines=("main=lanewise_unused_main",))
+        unit = load_unit(path, options) if text is None else unit_from_text(text, options, path)
         self._name = unit.name
         self._parameters = solve.declared_parameters(unit)
         self._unit = native.adapted(unit, self._parameters)
@@ -76,8 +72,8 @@ class NativeCandidate(Candidate):
 class PythonCandidate(Candidate):
     """Triton or PyTorch. The first of its entry points that the file defines is called."""
 
-    def __init__(self, path: Path, problem: Problem):
-        self._file, self._problem = PythonFile(path), problem
+    def __init__(self, path: Path, problem: Problem, text: str | None = None):
+        self._file, self._problem = PythonFile(path, text), problem
         self.language = "triton" if "triton" in self._file.text else "torch"
         self._entries = ["ModelNew", "custom_kernel", "solve"]
         self._entries += [problem.name] if problem.spec else []

@@ -47,7 +47,7 @@ def sentence(it: Mismatch) -> str:
     if it.elements == 1:
         return f"the output {values}{how}"
     return (
-        f"wrong in {it.where} ({it.wrong:,} of {it.elements:,}){how}; "
+        f"it differs in {it.where} ({it.wrong:,} of {it.elements:,}){how}; "
         f"element {list(it.index)} {values}"
     )
 

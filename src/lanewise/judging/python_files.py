@@ -30,9 +30,11 @@ class TritonCompileError(CompileError):
 
 
 class PythonFile:
-    def __init__(self, path: Path):
+    """A `text` stands for what the file holds, and then there need be no file."""
+
+    def __init__(self, path: Path, text: str | None = None):
         self.path = path
-        self.text = read_source(path).text
+        self.text = read_source(path).text if text is None else text
         self._parse()
 
     @property
@@ -93,6 +95,8 @@ class PythonFile:
         except SyntaxError as error:
             where = Location(str(self.path), error.lineno or 1)
             raise CompileError(f"this is not Python: {error.msg}", where=where) from error
+        except ValueError as error:
+            raise CompileError(f"{self.path} is not Python: {error}") from error
         except (RecursionError, MemoryError) as error:
             raise InputError(f"{self.path} is nested more deeply than Python allows") from error
 

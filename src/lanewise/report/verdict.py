@@ -94,14 +94,7 @@ def _rows(verdict: Verdict) -> Iterator[tuple[str, str]]:
         yield "resized", f"{words}; this is not the problem at its own size"
     yield "device", f"{statement.device} ({statement.product})"
     if verdict.is_correct:
-        used = max((it.used for it in verdict.checks if it.used is not None), default=None)
-        is_ours = used is not None and used <= 1
-        yield (
-            "error",
-            (f"at most {used:.0%} of what is allowed" if is_ours else f"within {verdict.tolerance}")
-            if used is not None
-            else "none: integers must match exactly",
-        )
+        yield "error", _error(verdict)
     if verdict.delegated and verdict.cause != "no-kernel":
         yield "delegated", f"torch ran {', '.join(verdict.delegated)}"
     if verdict.time_us:
@@ -120,6 +113,14 @@ def _rows(verdict: Verdict) -> Iterator[tuple[str, str]]:
         yield "speed", "not judged: that needs a GPU"
     if verdict.verdict == "wrong":
         yield "seed", f"{verdict.seed}; --seed draws the same inputs again"
+
+
+def _error(verdict: Verdict) -> str:
+    """A task's own checker may allow more than we would."""
+    used = max((it.used for it in verdict.checks if it.used is not None), default=0)
+    if used > 1:
+        return f"within the tolerance of {verdict.tolerance}"
+    return f"at most {share(used)} of the tolerance" if used else "none"
 
 
 def _kernels(verdict: Verdict) -> Iterator[str]:

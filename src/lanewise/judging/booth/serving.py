@@ -36,6 +36,7 @@ from lanewise.measure.clocks import GpuClock, WaitsForGpuError, spin
 from lanewise.measure.conditions import exact_float32
 from lanewise.measure.timer import Work
 from lanewise.results.errors import CompileError, KernelError, LanewiseError, UnsupportedError
+from lanewise.results.verdicts import Source
 
 MARGIN_BYTES = 1 << 20
 
@@ -56,16 +57,16 @@ class Booth:
     def enter(self, entry: Entry) -> bool:
         """Nothing of the candidate's has run when this returns."""
         kind, _, which = str(entry.assignment.device).partition(":")
-        self._entry, self._path = entry, Path(entry.path or "")
-        is_native = bool(entry.path) and not is_python(self._path)
+        self._who = who = entry.who
+        native = who.text if isinstance(who, Source) and not is_python(Path(who.name)) else None
         self._witness: Witness
         if kind == "sim":
             from lanewise.judging.booth.on_simulator import SimulatorWitness
 
-            self._witness = SimulatorWitness(which, not is_native, self._fail)
+            self._witness = SimulatorWitness(which, native is None, self._fail)
         else:
-            text = self._path.read_text(errors="replace") if is_native else "NonBlocking"
-            self._witness = GpuWitness(int(which), not re.search("NonBlocking|PerThread", text))
+            are_joined = native is not None and not re.search("NonBlocking|PerThread", native)
+            self._witness = GpuWitness(int(which), are_joined)
         self._problem = problem_of(entry.assignment)
         os.chdir(entry.scratch)
         self._guard = rules.Guard()
@@ -91,10 +92,7 @@ class Booth:
             called = self._timed(order, run, outputs)
             spoil(outputs, spared=[trial.inputs, trial.parameters])
         else:
-            with self._witness.muting() if order.manner == "muted" else contextlib.nullcontext():
-                called = (
-                    Called(run() or ()) if order.manner == "plain" else self._witness.watch(run)
-                )
+            called = self._untimed(order, run)
             self._send(order, outputs)
             if order.manner == "watched":
                 self._require_fresh(outputs, trial)
@@ -106,12 +104,10 @@ class Booth:
 
     @functools.cached_property
     def _bind(self) -> Callable[[Trial], Work]:
-        if self._entry.path:
-            candidate = load_candidate(self._path, self._problem, self._entry.folders)
+        if isinstance(who := self._who, Source):
+            candidate = load_candidate(Path(who.name), self._problem, who.text)
             return functools.partial(candidate.prepare, place=self._witness.place)
-        build = functools.lru_cache(1)(
-            compiled_model if self._entry.peer == "compile" else lambda it: it
-        )
+        build = functools.lru_cache(1)(compiled_model if who == "compile" else lambda it: it)
         return lambda trial: functools.partial(
             build(trial.reference), *trial.inputs, **trial.keywords
         )
@@ -156,14 +152,21 @@ class Booth:
             for output, slot in zip(outputs, self._tray.slots(sizes, start), strict=True):
                 slot.copy_(bytes_of(output))
 
+    def _untimed(self, order: Order, run: Callable[[], None]) -> Called:
+        if order.manner == "plain":
+            run()
+            return Called()
+        with self._witness.muting() if order.manner == "muted" else contextlib.nullcontext():
+            return self._witness.watch(run)
+
     def _timed(self, order: Order, run: Callable[[], None], outputs: list[Tensor]) -> Called:
         witness, clock = self._witness, self._witness.place.clock
         assert isinstance(witness, GpuWitness) and isinstance(clock, GpuClock)
         self._returned.clear()
         if order.manner == "trace":
-            time_us = witness.traced_us(run)
+            traced_us = witness.traced_us(run)
             self._send(order, outputs)
-            return Called(time_us=time_us, method=witness.trace_clock.method)
+            return Called(time_us=traced_us, method=witness.trace_clock.method)
 
         def work() -> None:
             if order.delay_cycles:

@@ -43,7 +43,7 @@ class Witness(ABC):
             triton.JITFunction.run = run
 
 
-class Delegation(Counting):
+class Delegation(Counting):  # type: ignore[no-untyped-call]
     """`after` hears each operator's name and output."""
 
     def __init__(self, after: Callable[[str, Any], object]):

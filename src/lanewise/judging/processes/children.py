@@ -44,6 +44,9 @@ _PASSED = re.compile(
     r"|TRITON_|(PY)?TORCH|OMP_|MKL_|OPENBLAS_|NUMBA_|ZIG_|MALLOC_).*"
 )
 
+# Several of these processes take turns, so none should keep threads spinning.
+_SPARING = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+
 _starting = threading.Lock()
 
 
@@ -59,7 +62,7 @@ class Limits:
 def environment() -> dict[str, str]:
     names = (it for it in os.environ if _PASSED.fullmatch(it) and not is_secret(it))
     passed = {name: os.environ[name] for name in names}
-    return {"OPENBLAS_NUM_THREADS": "1", **passed, "LANEWISE_HOME": str(home())}
+    return {**_SPARING, **passed, "LANEWISE_HOME": str(home())}
 
 
 def nursery() -> socket.socket:

@@ -10,7 +10,7 @@ from lanewise.judging.processes.tray import Handle, Parcel
 from lanewise.operators.spec import Case
 from lanewise.results.findings import Finding
 from lanewise.results.timings import Method
-from lanewise.results.verdicts import Array, Assignment, KernelReport, PeerName
+from lanewise.results.verdicts import Array, Assignment, KernelReport, PeerName, Source
 
 # watched: launches and operators are noted. muted: so too, but its kernels are not launched.
 # events, trace: it is timed by that clock.
@@ -19,16 +19,11 @@ Manner = Literal["plain", "watched", "muted", "events", "trace"]
 
 @dataclass(frozen=True)
 class Entry:
-    """A candidate's `path`, with more `folders` to look in, or else a `peer`.
-
-    It works in `scratch`, which is empty.
-    """
+    """A candidate, under its whole path, or else a peer. It works in `scratch`, which is empty."""
 
     assignment: Assignment
+    who: Source | PeerName
     scratch: str
-    path: str | None = None
-    folders: tuple[str, ...] = ()
-    peer: PeerName | None = None
 
 
 @dataclass(frozen=True)

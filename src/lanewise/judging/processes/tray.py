@@ -44,10 +44,9 @@ class Parcel:
 
     def opened(self, storages: Sequence[Tensor]) -> Any:
         def tensor(description: Any) -> Tensor:
-            at, dtype, *layout = description
-            return (
-                storages[at].new_empty(0, dtype=dtype).set_(storages[at].untyped_storage(), *layout)
-            )
+            at, dtype, offset, shape, strides = description
+            made = storages[at].new_empty(0, dtype=dtype)
+            return made.set_(storages[at].untyped_storage(), offset, shape, strides)
 
         unpickler = _Unpickler(io.BytesIO(self.pickled))
         unpickler.persistent_load = tensor  # type: ignore[method-assign]

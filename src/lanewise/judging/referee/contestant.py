@@ -14,8 +14,6 @@ import torch
 from torch import Tensor
 
 from lanewise.compiler.cache import home
-from lanewise.compiler.sources import read_source
-from lanewise.judging.assignments import staged
 from lanewise.judging.candidates import builds_extension, is_python
 from lanewise.judging.processes.channel import FailedError
 from lanewise.judging.processes.children import Child, Limits
@@ -24,7 +22,7 @@ from lanewise.judging.processes.tray import Handle, Tray, parcel_of, room_for
 from lanewise.judging.referee.exam import Question
 from lanewise.judging.rulings import sha256
 from lanewise.judging.trials import Trial
-from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.errors import UnsupportedError
 from lanewise.results.verdicts import Array, Assignment, PeerName, Source
 
 BOOTH = "lanewise.judging.booth.serving"
@@ -36,6 +34,7 @@ _FOR_TRITON = (
     "triton.runtime.cache:triton_key",
 )
 _FOR_THE_SIMULATOR = (
+    "lanewise.simulator.wave.scheduler",
     "lanewise.programs.scripts.triton_calls",
     "lanewise.judging.booth.on_simulator",
     "lanewise.judging.simulated_solve",
@@ -62,22 +61,21 @@ class Contestant:
             tempfile.TemporaryDirectory(prefix="lanewise-", ignore_cleanup_errors=True)
         )
         settings, preload = {"TMPDIR": self.scratch}, [*_FOR_THE_SIMULATOR * (gpu is None)]
+        self._builds = who == "compile"
         if isinstance(who, Source):
-            self.path, folders = _file_of(who)
-            entry = Entry(assignment, self.scratch, str(self.path), folders)
+            self.path = Path(who.name).absolute()
             preload += _FOR_TRITON * is_python(self.path)
             # torch knows an extension by its name alone, and could take an older one for it.
             settings["TORCH_EXTENSIONS_DIR"] = str(home() / "cache/extensions" / sha256(who)[:32])
             self._builds = builds_extension(who.text) or "torch.compile" in who.text
-        else:
-            entry, self._builds = Entry(assignment, self.scratch, peer=who), who == "compile"
+            who = replace(who, name=str(self.path))
         # Inductor's cache would otherwise lie in the scratch folder, and be lost with it.
         inductors = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or str(home() / "cache/inductor")
         settings["TORCHINDUCTOR_CACHE_DIR"] = inductors
         self.child = Child(control, BOOTH, self._tray.file, preload, settings)
         self._stack.callback(self.child.close)
         try:
-            self.child.ask(bool, Limits(), "enter", entry)
+            self.child.ask(bool, Limits(), "enter", Entry(assignment, who, self.scratch))
         except FailedError as error:
             self.close()
             raise UnsupportedError(f"a candidate's process cannot start: {error}") from None
@@ -152,13 +150,3 @@ class Contestant:
 
 def _bytes_in(array: Array) -> int:
     return math.prod(array.shape) * int(getattr(torch, array.dtype).itemsize)
-
-
-def _file_of(source: Source) -> tuple[Path, tuple[str, ...]]:
-    """The file itself if it holds that text; else a copy, and the folder that it would lie in."""
-    path = Path(source.name).absolute()
-    with contextlib.suppress(InputError):
-        if read_source(path).text == source.text:
-            return path, ()
-    name = path.name or "candidate"
-    return staged({name: source.text}) / name, (str(path.parent),) * os.path.isfile(path)  # noqa: PTH113

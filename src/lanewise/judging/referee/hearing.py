@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
+from lanewise.judging.candidates import is_python
 from lanewise.judging.counting import TO_HOST
 from lanewise.judging.processes.channel import FailedError, Failure
 from lanewise.judging.processes.orders import Called
@@ -18,6 +19,14 @@ from lanewise.results.verdicts import Check
 
 OTHER_SHAPES = "If it is meant only for the problem's own sizes, say so with --fixed-shapes."
 OTHER_VALUES = "If the problem never has such inputs, say so with --fixed-values."
+WEIGHTS = (
+    "All weights are random, even those that start at 0 or 1. A ModelNew gets the reference's "
+    "if it makes its own in the same order."
+)
+HOST_CRASH = (
+    "The arrays of solve are on the device, where host code cannot reach them. "
+    "Given a main, `lanewise run` names the line."
+)
 
 
 @dataclass
@@ -92,10 +101,8 @@ class Hearing:
                 self._require_kernel(called)
             self.require_right(question, trial, values, outputs)
         except FailedError as error:
-            if not is_own_case and not question.variation:
-                self.notes[OTHER_SHAPES] = None
-            if question.variation:
-                self.notes[OTHER_VALUES] = None
+            if hint := self._hint(question, error.failure):
+                self.notes[hint] = None
             when = self._when(question, trial, values)
             raise FailedError(replace(error.failure, reason=when + error.failure.reason)) from None
         if question.same_place:
@@ -119,6 +126,15 @@ class Hearing:
             return
         self.delegated |= dict.fromkeys(called.work)
         raise FailedError("no-kernel", reason + _left_to_torch(called.work))
+
+    def _hint(self, question: Question, failure: Failure) -> str | None:
+        if question.variation or question.case != self.exam.case:
+            return OTHER_VALUES if question.variation else OTHER_SHAPES
+        mismatch = failure.mismatch
+        if mismatch and self.exam.sample.parameters and 2 * mismatch.wrong > mismatch.elements:
+            return WEIGHTS if len(self.checks) == 1 and not mismatch.how else None
+        is_native = not is_python(self.candidate.path)
+        return HOST_CRASH if is_native and "SIGSEGV" in failure.reason else None
 
     def _when(self, question: Question, trial: Trial, values: str) -> str:
         passed = sum(it.passed for it in self.checks)

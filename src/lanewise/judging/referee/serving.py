@@ -22,6 +22,7 @@ from lanewise.judging.places import GpuPlace, HostingPlace, Place
 from lanewise.judging.problems import UnsoundError, host_memory_bytes
 from lanewise.judging.processes.channel import FailedError, Failure, Server
 from lanewise.judging.processes.children import MOST_OUTPUT_BYTES, Limits
+from lanewise.judging.processes.orders import Called
 from lanewise.judging.processes.tray import Tray
 from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.judging.referee.contestant import Contestant
@@ -138,7 +139,7 @@ class Referee:
         heard = self._hearing
         if not heard:
             return Round(self._statement, self._problem.tolerance, failure)
-        typical = heard.typical
+        typical = heard.typical or Called()
         return Round(
             self._statement,
             self._problem.tolerance,
@@ -146,9 +147,9 @@ class Referee:
             tuple(heard.checks),
             collapse([*heard.findings, *(failure.findings if failure else ())]),
             tuple(heard.delegated),
-            (typical and typical.kernels) or (),
-            typical and typical.time_us,
-            typical and typical.method,
+            typical.kernels or (),
+            typical.time_us,
+            typical.method,
             output=heard.candidate.child.output,
             notes=tuple(heard.notes),
             paths=(str(heard.candidate.path), heard.candidate.scratch),
