@@ -110,10 +110,22 @@ def test_what_a_graph_cannot_repeat_runs_as_before(reason):
     assert torch.randn(3, device="cuda").isfinite().all()
 
 
+def test_a_library_is_told_of_the_capture_only_if_it_must_be():
+    def cautious(x):
+        return x if torch.cuda.is_current_stream_capturing() or x.isfinite().all() else 0 * x
+
+    for first, announced in [(cautious, True), (torch.relu, False)]:
+        model, given = Then(first).cuda().eval(), inputs(4)
+        (settings,) = CAPTURE.propose(Workload(Request("then"), model, given[:1]), model)
+        copy, (calls,) = changed_copy(model, [Planned("graph", settings)])
+        torch.testing.assert_close(list(map(copy, given)), list(map(model, given)))
+        assert (settings["announced"], calls.count) == (announced, 2)
+
+
 def test_the_parts_around_a_branch_are_captured():
     model = Then(UNSAFE["reads a tensor's value"]).cuda().eval()
     workload = Workload(Request("then"), model, inputs(1))
-    assert CAPTURE.propose(workload, model) == [{"modules": ["stack"]}]
+    assert CAPTURE.propose(workload, model) == [{"modules": ["stack"], "announced": True}]
 
 
 @pytest.mark.parametrize(

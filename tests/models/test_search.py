@@ -92,7 +92,7 @@ def test_only_a_change_that_ran_and_is_right_stays():
     attempts = session.result.attempts
     outcomes = ["wrong", "wrong", "wrong", "never-ran", "failed", "failed", "checked"]
     assert [it.outcome for it in attempts] == outcomes
-    assert "other values" in attempts[1].reason and "out of memory" in attempts[5].reason
+    assert "is off by" in attempts[1].reason and "out of memory" in attempts[5].reason
     assert [it.name for it in session.plan.changes] == ["right"]
     ledger = Store().load(session.run_id).ledger
     assert [it.body["outcome"] for it in ledger if it.kind == "attempt"] == outcomes
@@ -108,7 +108,7 @@ def test_an_output_of_one_number_is_not_judged_by_one_lucky_rounding():
     model = Calling(lambda _, x: with_error(torch.sin, x)).half()
     attempts = searched(model, worse, as_good, x=torch.arange(16).half()).result.attempts
     assert [it.outcome for it in attempts] == ["wrong", "checked"]
-    assert attempts[1].agreements[0].what == "16 sets of values"
+    assert attempts[1].agreements[0].what.endswith("sets of values")
 
 
 def test_only_a_change_that_is_faster_stays():

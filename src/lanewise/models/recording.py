@@ -35,8 +35,12 @@ _WHOLE = re.compile(
     r"|(layer|rms|group|batch|instance)_norm|(adaptive_)?(max|avg)_pool[123]d|upsample_.*"
     r"|lstm|gru|rnn_(tanh|relu)"
 )
-_OUR_FOLDER = f"{Path(__file__).parents[1]}/"
-_NOT_THE_USERS = (f"{Path(torch.__file__).parent}/", _OUR_FOLDER, "<", contextlib.__file__)
+_NOT_THE_USERS = (
+    f"{Path(torch.__file__).parent}/",
+    f"{Path(__file__).parents[1]}/",
+    "<",
+    contextlib.__file__,
+)
 DRAWS = "it draws random numbers"
 _HOST_READS = frozenset(["_local_scalar_dense", "equal", "allclose"])
 _PRETENDING = threading.RLock()
@@ -115,13 +119,13 @@ def recording_of(workload: Workload, model: nn.Module) -> Recording:
 
 
 @contextlib.contextmanager
-def as_if_capturing() -> Iterator[None]:
-    """Libraries ask, and then take a path that reads no value. That is the path to watch."""
+def as_if_capturing(pretence: bool = True) -> Iterator[None]:
+    """Libraries ask, and in a capture take a path that reads no value. Inside, they are told this."""
     thread = threading.get_ident()
 
     def answer() -> bool:
-        is_ours = sys._getframe(1).f_code.co_filename.startswith(_OUR_FOLDER)
-        return (threading.get_ident() == thread and not is_ours) or ask()
+        is_a_library = users_line(sys._getframe(1).f_code.co_filename, None) is not None
+        return pretence if is_a_library and threading.get_ident() == thread else ask()
 
     with _PRETENDING:
         ask = torch.cuda.is_current_stream_capturing

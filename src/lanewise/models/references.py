@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,12 +13,13 @@ from lanewise.measure.conditions import exact_float32
 from lanewise.models.agreement import agree, why_uncheckable, wider_type
 from lanewise.models.copies import widened, wider_view
 from lanewise.models.failures import blaming_the_model
-from lanewise.models.tensors import leaves, main_type, tensors_in
+from lanewise.models.tensors import leaves, main_type
 from lanewise.models.workloads import Workload
 from lanewise.results.models import Agreement
 
 SEED = 0
-ENOUGH_NUMBERS, MOST_CASES = 64, 16
+MOST_CASES = 16
+LUCK = 32  # over the number of runs: how many times the original's error may yet be chance
 
 
 class _Case(NamedTuple):
@@ -49,28 +49,30 @@ class References:
 
     def check(self, model: nn.Module, first: Any) -> tuple[Agreement, ...]:
         """`first` is what it gave for the example, which the next call must not write over."""
-        outputs = [first, *(outputs_of(it.workload, model) for it in self._cases[1:])]
-        pairs = zip(self._cases, outputs, strict=True)
+        outputs = [first, *(outputs_of(it.workload, model) for it in self._cases[1:2])]
+        pairs = zip(self._cases, outputs, strict=False)
         each = tuple(agree(it.what, got, it.original, it.exact) for it, got in pairs)
         faults = [it for it in each if it.fault]
-        if faults and all(it.error is not None for it in faults) and self._more_cases:
-            outputs += [outputs_of(it.workload, model) for it in self._more_cases]
-            _, _, originals, exacts = zip(*self._cases, *self._more_cases, strict=True)
-            pools = map(_pooled, (outputs, originals, exacts))
-            return (agree(f"{len(outputs)} sets of values", *pools),)
+        if len(each) > 1 and faults and all(it.original_error is not None for it in faults):
+            return (self._over_more_values(model, outputs),)
         return each
 
-    @functools.cached_property
-    def _more_cases(self) -> list[_Case]:
-        """With only a few numbers, as of two classes, the original's own error is mostly luck."""
-        sizes = [it.numel() for it in tensors_in(self._cases[0].original) if it.is_floating_point()]
-        fewest = min(filter(None, sizes), default=ENOUGH_NUMBERS)
-        if len(self._cases) < 2 or self._cases[0].exact is None:
-            return []
-        cases = self._cases.copy()
-        while len(cases) * fewest < ENOUGH_NUMBERS and len(cases) < MOST_CASES:
-            cases.append(self._case("", cases[-1].workload.varied()))
-        return cases[2:]
+    def _over_more_values(self, model: nn.Module, outputs: list[Any]) -> Agreement:
+        """One run's error is partly luck, most of all for a few numbers, or ones that move as one.
+
+        So a miss is judged again over twice as many runs, for as long as luck could explain it.
+        """
+        while True:
+            _, _, originals, exacts = zip(*self._cases[: len(outputs)], strict=True)
+            pools = map(_pooled, (outputs, originals, exacts))
+            found = agree(f"{len(outputs)} sets of values", *pools)
+            could_be_luck = (found.error or 0) < LUCK / len(outputs) * (found.original_error or 0)
+            if not found.fault or not could_be_luck or len(outputs) >= MOST_CASES:
+                return found
+            while len(self._cases) < 2 * len(outputs):
+                self._cases.append(self._case("", self._cases[-1].workload.varied()))
+            more = self._cases[len(outputs) : 2 * len(outputs)]
+            outputs += [outputs_of(it.workload, model) for it in more]
 
     def _case(self, what: str, workload: Workload) -> _Case:
         original = outputs_of(workload, workload.model)

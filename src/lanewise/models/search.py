@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import gc
 from collections.abc import Callable, Sequence
@@ -17,7 +16,7 @@ from lanewise.models.changes import Change, NotApplicable, NotCovered, Settings,
 from lanewise.models.copies import sharing_copy
 from lanewise.models.drop_in import Router, drop_in
 from lanewise.models.failures import is_out_of_memory
-from lanewise.models.general.capture import CALLS_TO_CAPTURE
+from lanewise.models.general.capture import CALLS_TO_CAPTURE, is_announced
 from lanewise.models.plans import Plan, Planned
 from lanewise.models.recording import as_if_capturing, recording_of
 from lanewise.models.references import References, outputs_of
@@ -49,7 +48,7 @@ class Search:
         self._study, self._hear, self._thorough = study, hear, thorough
         self._workload, self._is_simulated = study.workload, study.workload.is_simulated
         self._run_whole: list[Planned] = []
-        self._is_captured = False
+        self._is_announced = False
         self.best = self._spare = study.workload.model
 
     def try_all(self) -> None:
@@ -66,7 +65,7 @@ class Search:
             if self._study.veto or (change.needs_gpu and self._is_simulated):
                 obstacles = self._study.obstacles if change.stage is Stage.CAPTURE else ()
                 raise NotApplicable(self._study.veto or next(iter(obstacles), "it needs a GPU"))
-            with as_if_capturing() if self._is_captured else contextlib.nullcontext():
+            with as_if_capturing(self._is_announced):
                 proposals = proposals or change.propose(self._workload, self._spare)
         except Exception as error:
             self._hear(_ended_by(error, blank))
@@ -125,7 +124,8 @@ class Search:
         self.best = model
         self._run_whole += changes
         uncaptured = [it for it in self.plan.changes if change_named(it.name).stage < Stage.CAPTURE]
-        self._is_captured = len(uncaptured) < len(self.plan.changes)
+        captures = (it for it in self.plan.changes if it not in uncaptured)
+        self._is_announced = any(is_announced(it.settings) for it in captures)
         if not self._is_simulated or (self._checked_on is self._workload and self._is_small):
             self._spare, _ = changed_copy(self._workload.model, uncaptured)
 

@@ -97,6 +97,8 @@ class Session:
         if self._study.recording is None:
             return
         self._hear("profiling")
+        if type(self._workload).profiled is not Workload.profiled:
+            self.note(f"The profile is of a short call of {self._workload.method}.")
         if self._choice.kind == "sim":
             self._add(
                 profile=profile.bounds_profile(self._workload.model, self._steps, self._choice.chip)

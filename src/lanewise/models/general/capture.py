@@ -36,7 +36,11 @@ _CAPTURING = threading.Lock()
 
 
 class Capture(Change):
-    """Its settings list the `modules`: the whole model, or the largest parts that allow it."""
+    """Its settings list the `modules`: the whole model, or the largest parts that allow it.
+
+    A library that knows of a capture takes a cautious path, such as attention with a mask of all
+    ones. So it is not `announced` if the usual path is safe as it is.
+    """
 
     name = "graph"
     summary = "a captured graph in place of separate launches"
@@ -44,12 +48,12 @@ class Capture(Change):
     needs_gpu = True
 
     def propose(self, workload: Workload, model: nn.Module) -> Sequence[Settings]:
-        fresh = workload.fresh()
-        with as_if_capturing(), recording(model, (fresh.args, fresh.kwargs)) as seen:
-            fresh.run(model)
-        hazards = [*seen.hazards, *hooks_in(model)]
-        if not hazards:
-            return [{"modules": [""]}]
+        for announced in (False, True):
+            fresh = workload.fresh()
+            with as_if_capturing(announced), recording(model, (fresh.args, fresh.kwargs)) as seen:
+                fresh.run(model)
+            if not (hazards := [*seen.hazards, *hooks_in(model)]):
+                return [{"modules": [""], "announced": announced}]
         modules = dict(model.named_modules())
         unsafe = {"", *(path for it in hazards for path in it.modules)}
         largest = (next((it for it in s.modules if it not in unsafe), None) for s in seen.steps)
@@ -60,17 +64,21 @@ class Capture(Change):
         ]
         if not parts:
             raise NotApplicable(hazards[0].reason)
-        return [{"modules": parts}]
+        return [{"modules": parts, "announced": True}]
 
     def apply(self, model: nn.Module, settings: Settings, calls: Calls) -> None:
         modules, memory = dict(model.named_modules()), _Memory()
         for path in strings_in(settings, "modules"):
             if path not in modules:
                 raise NotApplicable(f"the model has no module {path}")
-            modules[path].forward = Captured(modules[path], memory, calls)
+            modules[path].forward = Captured(modules[path], memory, calls, is_announced(settings))
 
     def covers(self, operator: Operator, settings: Settings) -> bool:
         return False
+
+
+def is_announced(settings: Settings) -> bool:
+    return bool(settings.get("announced", True))
 
 
 def hooks_in(model: nn.Module) -> list[Hazard]:
@@ -108,10 +116,10 @@ class Captured:
     So every call runs just once, and a module that turns out to be unsafe has lost nothing.
     """
 
-    def __init__(self, module: nn.Module, memory: _Memory, calls: Calls):
+    def __init__(self, module: nn.Module, memory: _Memory, calls: Calls, announced: bool):
         self.__wrapped__ = module.forward
         self._module, self._memory, self._calls = module, memory, calls
-        self._naming = Naming(module.forward)
+        self._naming, self._announced = Naming(module.forward), announced
         self._steps: dict[str, Callable[..., Any]] = {}
         self.has_graph = False
 
@@ -132,7 +140,7 @@ class Captured:
         return self.__wrapped__(*args, **kwargs)
 
     def _warm_up(self, signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
-        with as_if_capturing():
+        with as_if_capturing(self._announced):
             outputs = self.__wrapped__(*args, **kwargs)
         self._steps[signature] = self._watch
         return outputs
@@ -141,7 +149,7 @@ class Captured:
         module, given = self._module, [(leaf, leaf.clone()) for leaf in tensors_in(named)]
         before = Snapshot(module, [*_globals_of(module), *_containers_among(named)])
         dice = _dice()
-        with as_if_capturing(), recording(module, named) as seen:
+        with as_if_capturing(self._announced), recording(module, named) as seen:
             outputs = self.__wrapped__(*args, **kwargs)
         changed = before.first_change()
         obstacles = [
@@ -165,7 +173,7 @@ class Captured:
                 own_args, own_kwargs = map_tensors(Tensor.clone, (args, kwargs))
                 inputs = tensors_in(self._naming(own_args, own_kwargs))
                 settle()
-                with _capturing(self._memory) as graph:
+                with as_if_capturing(self._announced), _capturing(self._memory) as graph:
                     outputs = self.__wrapped__(*own_args, **own_kwargs)
                     settle()
         except Exception as error:  # out of memory too: the module still runs as it did

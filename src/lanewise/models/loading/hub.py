@@ -7,6 +7,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,11 @@ from torch import Tensor
 from lanewise.judging.python_files import headline
 from lanewise.models.failures import telling_of_the_device
 from lanewise.models.llm.network import family_of
+from lanewise.models.llm.prompts import Prompt, read_prompt
 from lanewise.models.llm.workload import Generation
 from lanewise.models.workloads import Request, Workload
 from lanewise.results.errors import InputError, LanewiseError, OutOfMemoryError, UnsupportedError
+from lanewise.results.models import Weights
 
 LENGTH, DECODER_LENGTH, IMAGE_SIZE, AUDIO_SAMPLES = 128, 32, 224, 16_000
 SEED = 0
@@ -26,11 +29,15 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _NAMES = "name a Hugging Face model or folder, an Ultralytics model, or a file that ends in .py"
 
 
+@dataclass(frozen=True)
 class _Decoding(Workload):
     """A language model of a family that has no `generate` of ours. Its `forward` is the call."""
 
+    prompt: Prompt | None = None
+
     def show(self, model: Any) -> Mapping[str, str]:
-        shown = Generation(self.request, self.model, (), {}, self.weights).show(self.model)
+        generation = Generation(self.request, self.model, (), {}, self.weights, prompt=self.prompt)
+        shown = generation.show(self.model)
         return {f"{title}, by the original": text for title, text in shown.items()}
 
 
@@ -64,9 +71,11 @@ def load(request: Request, device: torch.device) -> Workload:
         else:
             model = _trained(kind, name, config, options)
     inputs = _inputs(model.eval(), request, dtype)
-    is_decoder = model.can_generate() and list(inputs) == ["input_ids"]
-    made = _Decoding if is_decoder and not family_of(model) else Workload
-    return made(request, model, (), inputs, "given" if request.random_weights else "trained")
+    weights: Weights = "given" if request.random_weights else "trained"  # until they are drawn
+    if model.can_generate() and list(inputs) == ["input_ids"] and not family_of(model):
+        prompt = read_prompt(request, config.get_text_config().vocab_size)
+        return _Decoding(request, model, (), inputs, weights, prompt)
+    return Workload(request, model, (), inputs, weights)
 
 
 @contextlib.contextmanager

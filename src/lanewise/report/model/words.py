@@ -129,7 +129,7 @@ def remark(attempt: Attempt) -> str:
         for name, it in (attempt.settings or {}).items()
         if isinstance(it, int) and it is not False
     ]
-    return attempt.reason + ratio + (f", with {', '.join(choices)}" if choices else "") + shortfall
+    return attempt.reason + ratio + (f" [{', '.join(choices)}]" if choices else "") + shortfall
 
 
 def not_applicable(result: ModelResult) -> list[str]:
