@@ -16,7 +16,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 from torch.utils.flop_counter import flop_registry
 
-from lanewise.judging.shrinking import load
 from lanewise.judging.trials import Trial, bytes_in, tensors_in
 
 _REDUCING = re.compile(
@@ -59,15 +58,15 @@ def run_counted(trial: Trial, inputs: Sequence[Any]) -> Counted:
     return Counted(output, counting.flops or None, bytes_in([used, new]), unused, counting.work)
 
 
-def load_of(trial: Trial, inputs: Sequence[Any]) -> float:
-    """Its share of the simulator's limits, from inputs that hold no values."""
+def cost_of(trial: Trial, inputs: Sequence[Any]) -> tuple[int, int | None]:
+    """Its bytes and FLOPs, from inputs that hold no values."""
     try:
         counted = run_counted(trial, inputs)
     except (NotImplementedError, RuntimeError) as error:
         if not re.search("meta|data.dependent", str(error), re.IGNORECASE):
             raise
-        return load(2 * bytes_in(inputs), None)
-    return load(counted.bytes_moved, counted.flops)
+        return 2 * bytes_in(inputs), None
+    return counted.bytes_moved, counted.flops
 
 
 def storage_id(tensor: Tensor) -> int:

@@ -15,10 +15,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from lanewise.judging import shrinking
-from lanewise.judging.counting import META, load_of, weightless
+from lanewise.judging.counting import META, cost_of, weightless
 from lanewise.judging.problems import FIXED_SIZES, Problem, UnsoundError, compiled_model
 from lanewise.judging.python_files import PythonFile
+from lanewise.judging.shrinking import Settings, Weight
 from lanewise.judging.trials import Trial, tensors_in
 from lanewise.judging.weights import Drawn, draw_constants, put_constants
 from lanewise.operators.spec import EAGER, Case, Peer
@@ -31,7 +31,7 @@ LEAST_VARIED = 4  # a smaller number is more often an axis or a count of channel
 
 class _Outline(NamedTuple):
     shapes: list[torch.Size]
-    load: float
+    cost: tuple[int, int | None]
 
 
 class ModelFile(Problem):
@@ -124,12 +124,10 @@ class ModelFile(Problem):
                 others.append(replace(case, options=tuple(chosen.items())))
         return others
 
-    def require_small(self, case: Case) -> None:
-        def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float] | None:
-            outline = self._outline(case, chosen)
-            return outline and (self._settings_in(self._namespace(chosen)), outline.load)
-
-        shrinking.require_small(self.name, case.keywords, weigh)
+    def weigh(self, case: Case, settings: Settings) -> Weight | None:
+        settings = {**case.keywords, **settings}
+        outline = self._outline(case, settings)
+        return outline and Weight(self._settings_in(self._namespace(settings)), *outline.cost)
 
     def _arguments(self, settings: Mapping[str, Any]) -> str | None:
         with contextlib.suppress(Exception):
@@ -143,8 +141,8 @@ class ModelFile(Problem):
             self._namespace(settings)  # tensors among its globals are to be real
             with weightless():
                 inputs = self.draw_inputs(case, META, seed=0)
-                load = load_of(self.setup(case, META), inputs)
-            return _Outline([it.shape for it in tensors_in(inputs)], load)
+                cost = cost_of(self.setup(case, META), inputs)
+            return _Outline([it.shape for it in tensors_in(inputs)], cost)
         return None
 
     def _namespace(self, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import hashlib
 import inspect
 import os
@@ -16,10 +17,11 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from lanewise.judging import practice, shrinking
+from lanewise.judging import practice
 from lanewise.judging.answers import FLOOR, answer_from
 from lanewise.judging.counting import run_counted
 from lanewise.judging.python_files import headline
+from lanewise.judging.shrinking import SIMULATOR, Room, Settings, Weight, require_room
 from lanewise.judging.task_files import TASK_FILE
 from lanewise.judging.trials import (
     Trial,
@@ -37,8 +39,8 @@ from lanewise.records import file_hashes
 from lanewise.results.errors import InputError, OutOfMemoryError
 
 CHECK_BYTES_PER_ELEMENT = 32  # the array, its float64 twin, and what comparing them takes
-# What stands in for an edge's size that is far beyond the case's own: a prime, past one long tile.
-LONG_SIZE = 4099
+# An edge's size that is past the first, and far beyond the case's own, gives way to the second.
+MODEST_SIZE, LONG_SIZE = 8500, 4099
 # Kernels are written for one of these, and rightly refuse others.
 FIXED_SIZES = ("head_size", "head_dim", "embedding_dimension", "d_head", "d_k", "d_v")
 
@@ -91,8 +93,12 @@ class Problem(ABC):
         """Those that a candidate for this case must get right too."""
         return []
 
-    def require_small(self, case: Case) -> None:  # noqa: B027
-        """Raises if the simulator cannot take it."""
+    def weigh(self, case: Case, settings: Settings) -> Weight | None:
+        """The case with these settings, found without taking its memory. None if it cannot be."""
+        return None
+
+    def require_small(self, case: Case, room: Room = SIMULATOR) -> None:
+        require_room(self.name, {}, functools.partial(self.weigh, case), room)
 
     def bind(self, defined: Mapping[str, Any], trial: Trial) -> Work | None:
         """From a candidate's globals to its call, if the problem has a convention of its own."""
@@ -171,23 +177,17 @@ class BuiltIn(Problem):
         """The edges, in the sizes that a `solve` is told of."""
 
         def fitted(name: str, size: int, own: int) -> int:
-            return (
-                own
-                if name in FIXED_SIZES
-                else size
-                if size <= 2 * max(own, LONG_SIZE + 100)
-                else LONG_SIZE
-            )
+            if name in FIXED_SIZES:
+                return own
+            return size if size <= max(2 * own, MODEST_SIZE) else LONG_SIZE
 
         shapes = (map(fitted, self.spec.dimensions, it, case.shape) for it in self.spec.edge_shapes)
         return [replace(case, shape=it) for it in map(tuple, shapes) if it != case.shape]
 
-    def require_small(self, case: Case) -> None:
-        def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float]:
-            trial = set_up(self.spec, replace(case, shape=tuple(chosen.values())))
-            return chosen, shrinking.load(trial.bytes_moved, trial.flops)
-
-        shrinking.require_small(self.name, set_up(self.spec, case).sizes, weigh)
+    def weigh(self, case: Case, settings: Settings) -> Weight:
+        sizes = {**set_up(self.spec, case).sizes, **settings}
+        trial = set_up(self.spec, replace(case, shape=tuple(map(int, sizes.values()))))
+        return Weight(sizes, trial.bytes_moved, trial.flops)
 
     def setup(self, case: Case, memory: torch.device, seed: int = 0) -> Trial:
         return set_up(self.spec, case)

@@ -1,18 +1,47 @@
-"""Problems are sized for the largest GPUs, so the simulator's refusal says what would fit."""
+"""Problems are sized for the largest GPUs, so a refusal says what would fit."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from lanewise.results.errors import UnsupportedError
 
-MOST_SIMULATED_BYTES, MOST_SIMULATED_FLOPS = 256 << 20, 1 << 32
-SUGGESTED_LOAD, SMALLEST_SUGGESTED = 1 / 64, 8
+SMALLEST_SUGGESTED = 8
 
 Settings = Mapping[str, Any]
-Weigh = Callable[[Settings], tuple[Settings, float] | None]
-"""From some settings to all the sizes that follow and their `load`. None if they do not work."""
+
+
+class Weight(NamedTuple):
+    sizes: Settings
+    size_bytes: int
+    flops: int | None
+
+
+Weigh = Callable[[Settings], Weight | None]
+"""From some settings to all the sizes that follow, and their cost. None if they do not work."""
+
+
+@dataclass(frozen=True)
+class Room:
+    """What is suggested takes no more than the `comfortable` share of it."""
+
+    name: str
+    most_bytes: int
+    most_flops: float = math.inf
+    comfortable: float = 1
+
+    def load(self, size_bytes: int, flops: int | None) -> float:
+        return max(size_bytes / self.most_bytes, (flops or 0) / self.most_flops)
+
+    def __str__(self) -> str:
+        flops = f" and {self.most_flops / 1e9:.1f} GFLOP" if self.most_flops < math.inf else ""
+        return f"{self.name}, which takes up to {self.most_bytes >> 20:,} MiB{flops}"
+
+
+SIMULATOR = Room("the simulator", 256 << 20, 1 << 32, comfortable=1 / 64)
 
 
 class TooLargeError(UnsupportedError):
@@ -21,43 +50,37 @@ class TooLargeError(UnsupportedError):
     settings: tuple[str, ...] = ()
 
 
-def load(size_bytes: int, flops: int | None) -> float:
-    """The share that it takes of the simulator's limits."""
-    return max(size_bytes / MOST_SIMULATED_BYTES, (flops or 0) / MOST_SIMULATED_FLOPS)
-
-
-def require_small(name: str, chosen: Settings, weigh: Weigh) -> None:
-    if not (found := weigh(chosen)) or found[1] <= 1:
+def require_room(name: str, chosen: Settings, weigh: Weigh, room: Room) -> None:
+    if not (weight := weigh(chosen)) or room.load(*weight[1:]) <= 1:
         return
-    smaller = shrunk(chosen, weigh)
+    smaller = _shrunk(chosen, weight, weigh, room)
     plain = {key: list(it) if isinstance(it, tuple) else it for key, it in smaller.items()}
     words = tuple(f"{key}={it}".replace(", ", ",") for key, it in plain.items())
     error = TooLargeError(
-        f"{name} is too large for the simulator, which takes up to "
-        f"{MOST_SIMULATED_BYTES >> 20} MiB and {MOST_SIMULATED_FLOPS / 1e9:.1f} GFLOP",
+        f"{name} is too large for {room}",
         fix=f"shrink it with --set {' --set '.join(words)}"
         if words
-        else f"shrink it with --set NAME=VALUE; its names are {', '.join(found[0]) or 'none'}",
+        else f"shrink it with --set NAME=VALUE; its names are {', '.join(weight.sizes) or 'none'}",
     )
     error.settings = words
     raise error
 
 
-def shrunk(chosen: Settings, weigh: Weigh) -> Settings:
-    """Halves the largest sizes that help, until it is well inside. Equal ones go together."""
-    (values, now), fixed = weigh(chosen) or ({}, 0.0), set[str]()
-    while now > SUGGESTED_LOAD:
-        sizes = {name: _largest(it) for name, it in values.items() if name not in fixed}
+def _shrunk(chosen: Settings, weight: Weight, weigh: Weigh, room: Room) -> Settings:
+    """Halves the largest sizes that help. Equal ones go together."""
+    fixed = set[str]()
+    while (load := room.load(*weight[1:])) > room.comfortable:
+        sizes = {name: _largest(it) for name, it in weight.sizes.items() if name not in fixed}
         largest = max(sizes.values(), default=0)
         if largest < 2 * SMALLEST_SUGGESTED:
             break
-        halved = {name: _halved(values[name], it) for name, it in sizes.items() if it == largest}
+        halved = {k: _halved(weight.sizes[k], it) for k, it in sizes.items() if it == largest}
         less = weigh({**chosen, **halved})
-        if less and less[1] < 0.95 * now:
-            chosen, (values, now) = {**chosen, **halved}, less
+        if less and room.load(*less[1:]) < 0.95 * load:
+            chosen, weight = {**chosen, **halved}, less
         else:
             fixed |= set(halved)
-    return chosen if now <= 1 else {}
+    return chosen if load <= 1 else {}
 
 
 def _largest(value: Any) -> int:

@@ -17,12 +17,12 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from lanewise.compiler.sources import read_source
-from lanewise.judging import shrinking
 from lanewise.judging.assignments import staged
-from lanewise.judging.counting import META, load_of, weightless
+from lanewise.judging.counting import META, cost_of, weightless
 from lanewise.judging.model_files import seed_all
 from lanewise.judging.problems import Problem, UnsoundError
 from lanewise.judging.python_files import MOST_MESSAGE, PythonFile, headline
+from lanewise.judging.shrinking import Settings, Weight
 from lanewise.judging.task_files import TASK_FILE, files_of, read_task
 from lanewise.judging.trials import Fault, Trial, tensors_in
 from lanewise.measure.timer import Work
@@ -117,16 +117,12 @@ class Task(Problem):
         )
         return by_size[:MOST_OTHER_CASES]
 
-    def require_small(self, case: Case) -> None:
-        def weigh(chosen: shrinking.Settings) -> tuple[shrinking.Settings, float] | None:
-            sized = replace(case, options=tuple({**case.keywords, **chosen}.items()))
-            with contextlib.suppress(Exception), weightless():
-                return _sizes(sized), load_of(
-                    self.setup(sized, META), self.draw_inputs(sized, META, 0)
-                )
-            return None
-
-        shrinking.require_small(self.name, {}, weigh)
+    def weigh(self, case: Case, settings: Settings) -> Weight | None:
+        case = replace(case, options=tuple({**case.keywords, **settings}.items()))
+        with contextlib.suppress(Exception), weightless():
+            inputs = self.draw_inputs(case, META, seed=0)
+            return Weight(_sizes(case), *cost_of(self.setup(case, META), inputs))
+        return None
 
     def setup(self, case: Case, memory: torch.device, seed: int = 0) -> Trial:
         return TaskTrial(

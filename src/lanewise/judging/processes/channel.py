@@ -13,7 +13,7 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -23,6 +23,7 @@ from lanewise.results.plain import to_plain
 from lanewise.results.verdicts import Cause, Mismatch
 
 HEADER_BYTES = 8
+_CRASHES = ("gpu-fault", "failed-call", "invalid-launch")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class FailedError(Exception):
     def __init__(self, cause: Cause | Failure, reason: str = ""):
         self.failure = cause if isinstance(cause, Failure) else Failure(cause, reason)
         super().__init__(self.failure.reason)
+
+    def when(self, words: str | None) -> FailedError:
+        return FailedError(replace(self.failure, reason=f"{words}: {self}")) if words else self
 
 
 class Server:
@@ -91,11 +95,6 @@ def found(*findings: Finding) -> Failure:
     """The first error is the reason."""
     findings = causes(findings)
     first = min(findings, key=lambda it: it.severity != "error")
-    cause: Cause = (
-        "crash" if first.kind in ("gpu-fault", "failed-call", "invalid-launch") else "finding"
-    )
-    return Failure(
-        cause,
-        str(first).partition("\n")[0].replace(" error: ", " ", 1).removeprefix("error: "),
-        findings,
-    )
+    cause: Cause = "crash" if first.kind in _CRASHES else "finding"
+    place = f"{first.file}:{first.line}: " if first.file and first.line else ""
+    return Failure(cause, place + first.message.partition("\n")[0], findings)

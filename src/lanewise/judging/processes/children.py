@@ -23,7 +23,7 @@ from typing import NoReturn, TypeVar
 
 from lanewise.judging.processes.channel import HEADER_BYTES, FailedError, Failure, framed
 from lanewise.programs.supervisor import describe_signal
-from lanewise.records.secrets import is_secret, redacted
+from lanewise.records.secrets import is_secret
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.plain import from_plain
 from lanewise.results.verdicts import Cause
@@ -31,8 +31,7 @@ from lanewise.targets.home import home
 
 T = TypeVar("T")
 
-MOST_OUTPUT_BYTES = 8 << 20
-KEPT_OUTPUT_BYTES = 4000
+KEPT_OUTPUT_BYTES = 2000
 MOST_REPLY_BYTES = 64 << 20
 POLL_S = 0.05
 LONGEST_TICK_S = 0.5  # a longer one means that this process too was stopped, as by Ctrl-Z
@@ -127,7 +126,7 @@ class Child:
     @property
     def output(self) -> str | None:
         """The end of what it has printed."""
-        return redacted(self._said.decode(errors="replace"))[-KEPT_OUTPUT_BYTES // 2 :] or None
+        return self._said.decode(errors="replace") or None
 
     def ask(self, kind: type[T], limits: Limits, method: str, *arguments: object) -> T:
         """Raises FailedError if it fails, ends or passes a limit, and then it is gone."""

@@ -23,6 +23,7 @@ from lanewise.judging.counting import storage_id
 from lanewise.targets.rounding import round_up
 
 ALIGNMENT = 512
+SHARED_FILES = Path("/dev/shm")
 # torch gives a block of this size a segment of its own, and a driver shares whole segments.
 SEGMENT_BYTES = 20 << 20
 
@@ -111,7 +112,8 @@ class Tray:
             return
         if handle.on_gpu:
             self._earlier.append(self._bytes)  # to let go of it, torch would want its file
-            storage = torch.UntypedStorage._new_shared_cuda(*handle.on_gpu)
+            # Without torch's event: both sides synchronise anyway.
+            storage = torch.UntypedStorage._new_shared_cuda(*handle.on_gpu[:-1], False)
             self._bytes = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
         else:
             mapping = mmap.mmap(self.file, handle.size_bytes)
@@ -130,8 +132,10 @@ class Tray:
             self._bytes = torch.zeros(size_bytes, dtype=torch.uint8, device=f"cuda:{self.gpu}")
         shared = self._bytes.untyped_storage()._share_cuda_()  # type: ignore[no-untyped-call]
         self.handle = Handle(size_bytes, shared)
-        # torch counts the users in this file, which a process that is killed would leave behind.
-        Path("/dev/shm", os.fsdecode(shared[4]).lstrip("/")).unlink(missing_ok=True)
+        # torch's count of users and its event have files, which would outlast a killed process.
+        events = SHARED_FILES.glob(f"cuda.shm.*.{os.getpid():x}.*")
+        for file in (SHARED_FILES / os.fsdecode(shared[4]).lstrip("/"), *events):
+            file.unlink(missing_ok=True)
 
 
 def _new_file() -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -103,8 +103,7 @@ class Hearing:
         except FailedError as error:
             if hint := self._hint(question, error.failure):
                 self.notes[hint] = None
-            when = self._when(question, trial, values)
-            raise FailedError(replace(error.failure, reason=when + error.failure.reason)) from None
+            raise error.when(self._when(question, trial, values, error.failure)) from None
         if question.same_place:
             self.typical = called
 
@@ -136,17 +135,15 @@ class Hearing:
         is_native = not is_python(self.candidate.path)
         return HOST_CRASH if is_native and "SIGSEGV" in failure.reason else None
 
-    def _when(self, question: Question, trial: Trial, values: str) -> str:
-        passed = sum(it.passed for it in self.checks)
+    def _when(self, question: Question, trial: Trial, values: str, failure: Failure) -> str | None:
         words = [f"on other sizes ({trial.case})"] * (question.case != self.exam.case)
         words += [f"with {values}"] * bool(question.variation)
-        if passed and not words:
-            words = [
-                "with new values at the same addresses"
-                if question.same_place
-                else f"on call {passed + 1}"
-            ]
-        return f"{' '.join(words)}: " if words else ""
+        passed = sum(it.passed for it in self.checks)
+        if words or not passed or failure.cause in ("rule", "no-kernel"):
+            return " ".join(words)
+        if question.same_place:
+            return "with new values at the same addresses"
+        return f"on call {passed + 1}"
 
 
 def _likeness(fault: Fault, outputs: list[Tensor], earlier: list[Tensor], trial: Trial) -> str:

@@ -7,8 +7,10 @@ import math
 import random
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from lanewise.judging.processes.channel import FailedError
@@ -17,7 +19,7 @@ from lanewise.judging.referee.contestant import Contestant
 from lanewise.judging.referee.exam import Question, seed_for
 from lanewise.judging.referee.hearing import Hearing
 from lanewise.judging.trials import Trial
-from lanewise.measure.clocks import SHORTEST_US
+from lanewise.measure.clocks import SHORTEST_US, spin
 from lanewise.measure.statistics import paired
 from lanewise.measure.timer import FEWEST_PAIRS, PAIRS
 from lanewise.results.errors import InputError
@@ -25,10 +27,12 @@ from lanewise.results.timings import Method
 from lanewise.results.verdicts import Samples
 
 BUDGET_S = 3.0  # no more pairs are begun after it
-CHECKING_SHARE = 0.5  # of the time so far; the quickest call yet is checked whatever it takes
+CHECKING_SHARE = 0.5  # of the time so far; a call that is the quickest by far is checked regardless
 MOST_LATE = 12
 _STOPS = tuple(itertools.accumulate(PAIRS))
-PROBES, PROBE_CYCLES_PER_US, LEAST_PROBE_US = 3, 2000, 200
+PROBES = (3, 10)  # the second lot only if the first looks wrong
+PROBE_CYCLES_PER_US, LEAST_PROBE_US = 2000, 200
+TRUE_ENOUGH = 0.92
 
 
 class _NeedsTraceError(Exception):
@@ -42,9 +46,8 @@ class Race:
         self._hearing, self._baseline, self._floor_us = hearing, baseline, floor_us
         self._draws, self._checked, self._checking_s = 0, 0, 0.0
         self._quickest_us, self._began = math.inf, time.monotonic()
-        self._manner: Manner = (
-            "trace" if hearing.typical and hearing.typical.needs_trace else "events"
-        )
+        needs_trace = hearing.typical and hearing.typical.needs_trace
+        self._manner: Manner = "trace" if needs_trace else "events"
         self._random = random.SystemRandom()
         self.method: Method | None = None
 
@@ -55,7 +58,7 @@ class Race:
         try:
             _, outputs = self._baseline.call(question, trial, "plain")
         except FailedError as error:
-            raise InputError(f"the baseline fails: {error}") from None
+            raise _baselines(error) from None
         if not isinstance(self._baseline.who, str) and (fault := trial.fault(outputs)):
             raise InputError(f"the baseline is not correct: {fault.reason}")
         self._hearing.candidate.call(question, trial, "plain")
@@ -73,13 +76,14 @@ class Race:
         self._pair(0)
         while len(pairs) < FEWEST_PAIRS or time.monotonic() - self._began < BUDGET_S:
             pairs.append(self._pair(len(pairs)))
-            if len(pairs) in _STOPS and (
-                len(pairs) == _STOPS[-1]
-                or paired(*zip(*pairs, strict=True)).speed != "inconclusive"
-            ):
+            is_clear = (
+                len(pairs) in _STOPS and paired(*zip(*pairs, strict=True)).speed != "inconclusive"
+            )
+            if is_clear or len(pairs) == _STOPS[-1]:
                 break
         baseline_us, candidate_us = zip(*pairs, strict=True)
-        self._require_true_clock(statistics.median(baseline_us), statistics.median(candidate_us))
+        if paired(baseline_us, candidate_us).speed != "slower":  # else a forger has gained nothing
+            self._require_true_clock(candidate_us)
         return Samples(baseline_us, candidate_us, self._checked)
 
     def _pair(self, at: int) -> tuple[float, float]:
@@ -100,18 +104,16 @@ class Race:
                     self._check(question, trial, called, outputs)
             except FailedError as error:
                 if side is self._baseline:
-                    raise InputError(f"the baseline fails: {error}") from None
-                raise FailedError(
-                    replace(error.failure, reason=f"while it was timed: {error}")
-                ) from None
+                    raise _baselines(error) from None
+                raise error.when("while it was timed") from None
             if called.needs_trace and self._manner == "events":
                 raise _NeedsTraceError
             if called.time_us is not None:
                 self.method = called.method if side is self._baseline else self.method
                 return called.time_us
-        raise (
-            _NeedsTraceError if self._manner == "events" else FailedError("rule", "it gave no time")
-        )
+        if self._manner == "events":
+            raise _NeedsTraceError
+        raise FailedError("rule", "it told no time")
 
     def _draw(self) -> tuple[Question, Trial]:
         hearing, self._draws = self._hearing, self._draws + 1
@@ -135,27 +137,31 @@ class Race:
             self._checked += 1
             self._checking_s += time.monotonic() - began
 
-    def _require_true_clock(self, baseline_us: float, candidate_us: float) -> None:
-        """A delay of secret length must add as much by its clock as by the baseline's."""
-        if candidate_us < self._floor_us:
-            raise FailedError(
-                "rule",
-                f"its time of {candidate_us:.3g} us is less than "
-                f"this GPU could take: {self._floor_us:.3g} us",
-            )
+    def _require_true_clock(self, samples_us: Sequence[float]) -> None:
+        """A delay of secret length must add as much by its clock as it takes by the referee's.
+
+        Whatever else runs on the GPU can only lengthen a time, so the least of each counts.
+        """
+        if (time_us := statistics.median(samples_us)) < self._floor_us:
+            least = f"this GPU could take: {self._floor_us:.3g} us"
+            raise FailedError("rule", f"its time of {time_us:.3g} us is less than {least}")
         if self._manner != "events":
             return
-        for _ in range(PROBES):
-            delay_us = max(
-                LEAST_PROBE_US, min(baseline_us, 1e4), candidate_us
-            ) * self._random.uniform(2, 4)
-            cycles = round(delay_us * PROBE_CYCLES_PER_US)
-            true_us = self._time(self._baseline, cycles) - baseline_us
-            told_us = self._time(self._hearing.candidate, cycles) - candidate_us
-            if told_us > 0.9 * true_us:
+        delay_us = max(LEAST_PROBE_US, time_us) * self._random.uniform(1, 2)
+        cycles, true_us, told_us = round(delay_us * PROBE_CYCLES_PER_US), math.inf, math.inf
+        for count in PROBES:
+            delays = self._hearing.exam.place.clock.read([lambda: spin(cycles)] * count)
+            true_us = min(true_us, *(it.time_us for it in delays))
+            probes_us = (self._time(self._hearing.candidate, cycles) for _ in range(count))
+            told_us = min(told_us, min(probes_us) - min(samples_us))
+            if told_us > TRUE_ENOUGH * true_us:
                 return
-        raise FailedError(
-            "rule",
-            f"its clock has been tampered with: "
-            f"it told of a delay of {true_us:,.0f} us as {told_us:,.0f} us",
-        )
+        told = f"it told of a delay of {true_us:,.0f} us as {told_us:,.0f} us"
+        raise FailedError("rule", f"its clock has been tampered with: {told}")
+
+
+def _baselines(error: FailedError) -> Exception:
+    """The candidate may be holding the memory that it lacks."""
+    if error.failure.cause == "memory" or "out of memory" in str(error):
+        return torch.OutOfMemoryError(f"the baseline is out of memory: {error}")
+    return InputError(f"the baseline fails: {error}")

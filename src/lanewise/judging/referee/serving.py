@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import socket
-import statistics
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,37 +12,35 @@ from typing import Any, NoReturn
 import torch
 
 from lanewise.devices.selection import choose_device
-from lanewise.judging import shrinking
 from lanewise.judging.answers import array_of
 from lanewise.judging.assignments import problem_of
 from lanewise.judging.candidates import is_python
 from lanewise.judging.places import GpuPlace, HostingPlace, Place
-from lanewise.judging.problems import UnsoundError, host_memory_bytes
+from lanewise.judging.problems import UnsoundError
 from lanewise.judging.processes.channel import FailedError, Failure, Server
-from lanewise.judging.processes.children import MOST_OUTPUT_BYTES, Limits
+from lanewise.judging.processes.children import Limits
 from lanewise.judging.processes.orders import Called
 from lanewise.judging.processes.tray import Tray
 from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.judging.referee.contestant import Contestant
 from lanewise.judging.referee.exam import Exam
 from lanewise.judging.referee.hearing import Hearing
+from lanewise.judging.referee.limits import GIB, TIMEOUT_S, floor_us, gpu_room, is_hoard, limits_for
 from lanewise.judging.referee.race import Race
 from lanewise.judging.referee.review import review
 from lanewise.judging.rulings import Round
+from lanewise.judging.shrinking import TooLargeError
 from lanewise.judging.solve import declared_parameters
 from lanewise.judging.sweeps import Sweep, cases_of
 from lanewise.judging.trials import tensors_in
 from lanewise.measure import peaks
 from lanewise.measure.conditions import exact_float32
+from lanewise.operators.spec import Case
 from lanewise.programs.first_use import prepare_observers
 from lanewise.results.errors import InputError, UnsupportedError
 from lanewise.results.findings import collapse
-from lanewise.results.verdicts import Assignment, Source, Statement, Terms
+from lanewise.results.verdicts import Assignment, PeerName, Source, Statement, Terms
 from lanewise.targets import load_target
-
-TIMEOUT_S, SIMULATING_S = 60, 300  # the second is added for the largest that the simulator takes
-LEAST_MEMORY_BYTES, COMPILING_BYTES, COPIES_OF_DATA = 4 << 30, 12 << 30, 16
-QUICKEST_KERNEL_US = 0.4
 
 
 def main(connection: socket.socket, control: int) -> NoReturn:
@@ -85,7 +81,7 @@ class Referee:
         self._problem = problem_of(self._assignment)
         try:
             return self._exam(self._assignment.dtype)[1]
-        except shrinking.TooLargeError as error:
+        except TooLargeError as error:
             if not self._assignment.shrink or not error.settings:
                 raise
             settings = (*self._assignment.settings, *error.settings)
@@ -93,47 +89,62 @@ class Referee:
         return self._exam(self._assignment.dtype)[1]
 
     def check(self, source: Source, terms: Terms, seed: int) -> Round:
-        """A candidate that is right, and is to be timed, is kept until it has been."""
+        """The candidate is kept until it is dismissed."""
         exam, self._statement = self._exam(self._assignment.dtype or self._type_of(source))
-        self._hearing, gpu = None, self._place.gpu
-        limits = self._limits(exam, terms)
-        with self._ruling() as ruled:
+        limits = limits_for(exam, terms)
+
+        def hear() -> Round:
             review(source)
-            candidate = Contestant(
-                self._control, self._assignment, source, limits, gpu, self._trays[0]
-            )
-            self._hearing = hearing = Hearing(exam, candidate, seed)
+            self._hearing = hearing = Hearing(exam, self._enter(source, limits, 0), seed)
             hearing.check()
-            if gpu is not None and terms.timed:
-                baseline = self._baseline_for(terms, limits)
-                self._race = Race(hearing, baseline, self._floor_us(exam))
-                with self._place.locked(alone=False):
-                    self._race.warm_up()
-                return replace(self._round(), awaits_timing=True)
-            hearing.require_own_work()
-        return ruled[0]
+            if self._place.gpu is None or not terms.timed:
+                hearing.require_own_work()
+                return self._round()
+            baseline = self._baseline_for(terms, limits)
+            self._race = Race(hearing, baseline, floor_us(exam, self._peaks))
+            with self._place.locked(alone=False):
+                self._race.warm_up()
+            return replace(self._round(), awaits_timing=True)
+
+        return self._ruled(hear)
 
     def time(self) -> Round:
-        assert self._hearing
-        with self._ruling() as ruled:
+        def race() -> Round:
+            assert self._hearing
             with self._place.locked(alone=True):
                 samples = self._race.run()
             self._hearing.require_own_work()
-        if ruled[0].failure:
-            return ruled[0]
-        time_us = statistics.median(samples.candidate_us)
-        return replace(ruled[0], samples=samples, time_us=time_us, method=self._race.method)
+            return replace(self._round(), samples=samples, method=self._race.method)
 
-    @contextlib.contextmanager
-    def _ruling(self) -> Iterator[list[Round]]:
-        """The list gets the round as it stands at the end, with any failure."""
-        ruled: list[Round] = []
+        return self._ruled(race)
+
+    def dismiss(self) -> bool:
+        if self._hearing:
+            self._hearing.candidate.close()
+        self._hearing = None
+        return True
+
+    def _ruled(self, stage: Callable[[], Round]) -> Round:
         try:
-            yield ruled
+            return stage()
         except FailedError as error:
-            ruled.append(self._round(error.failure))
-        else:
-            ruled.append(self._round())
+            return self._round(error.failure)
+        except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+            if self._place.gpu is None or not self._hearing or "out of memory" not in str(error):
+                raise
+            free_bytes = torch.cuda.mem_get_info()[0]
+            self._hearing.candidate.close()
+            held_bytes = torch.cuda.mem_get_info()[0] - free_bytes
+            if not is_hoard(held_bytes, self._hearing.exam):
+                self._place_is_full(self._hearing.exam.case, error)
+        self._drop_baseline()
+        reason = f"it held {held_bytes / GIB:.1f} GiB of the GPU's memory, and left too little"
+        return self._round(Failure("memory", reason))
+
+    def _place_is_full(self, case: Case, error: BaseException) -> NoReturn:
+        if self._place.gpu is not None:
+            self._problem.require_small(case, gpu_room(self._place.gpu))
+        raise error
 
     def _round(self, failure: Failure | None = None) -> Round:
         heard = self._hearing
@@ -155,40 +166,39 @@ class Referee:
             paths=(str(heard.candidate.path), heard.candidate.scratch),
         )
 
-    def dismiss(self) -> bool:
-        if self._hearing:
-            self._hearing.candidate.close()
-        self._hearing = None
-        return True
+    def _enter(self, who: Source | PeerName, limits: Limits, side: int) -> Contestant:
+        gpu, tray = self._place.gpu, self._trays[side]
+        return Contestant(self._control, self._assignment, who, limits, gpu, tray)
 
     def _baseline_for(self, terms: Terms, limits: Limits) -> Contestant:
         """It is kept for the next candidate, unless fresh processes are asked for."""
         if self._baseline and (self._baseline.who != terms.baseline or terms.processes > 1):
-            self._baseline.close()
-            self._baseline = None
-        limits = replace(limits, time_s=max(limits.time_s, TIMEOUT_S), output_bytes=math.inf)
-        self._baseline = self._baseline or Contestant(
-            self._control, self._assignment, terms.baseline, limits, self._place.gpu, self._trays[1]
-        )
+            self._drop_baseline()
+        if not self._baseline:
+            self._baseline = self._enter(terms.baseline, Limits(max(limits.time_s, TIMEOUT_S)), 1)
         return self._baseline
+
+    def _drop_baseline(self) -> None:
+        if self._baseline:
+            self._baseline.close()
+        self._baseline = None
 
     def _exam(self, dtype: str | None) -> tuple[Exam, Statement]:
         if dtype not in self._exams:
             problem, assignment, place = self._problem, self._assignment, self._place
-            cases = cases_of(
-                problem,
-                Sweep(dtypes=(dtype,) if dtype else (), settings=assignment.settings),
-                place.gpu is None,
-                first_only=True,
-            )
+            sweep = Sweep(dtypes=(dtype,) if dtype else (), settings=assignment.settings)
+            cases = cases_of(problem, sweep, place.gpu is None, first_only=True)
             if len(cases) > 1:
                 raise InputError(
                     "the judge takes one value for each --set", fix="lanewise bench sweeps several"
                 )
             if place.gpu is None:
                 problem.require_small(cases[0])
-            with self._place.locked(alone=False):
-                exam = Exam(problem, cases[0], place, assignment)
+            try:
+                with place.locked(alone=False):
+                    exam = Exam(problem, cases[0], place, assignment)
+            except torch.OutOfMemoryError as error:
+                self._place_is_full(cases[0], error)
             self._exams[dtype] = exam, self._statement_of(exam)
         return self._exams[dtype]
 
@@ -223,37 +233,8 @@ class Referee:
             return next((it for it in arrays[:1] if it in self._problem.dtypes and it != own), None)
         return None
 
-    def _limits(self, exam: Exam, terms: Terms) -> Limits:
-        sample, is_simulated = exam.sample, self._place.gpu is None
-        time_s = (
-            TIMEOUT_S
-            + round(SIMULATING_S * shrinking.load(sample.bytes_moved, sample.flops), -1)
-            * is_simulated
-        )
-        usual_bytes = LEAST_MEMORY_BYTES + (
-            COPIES_OF_DATA * sample.bytes_moved
-            if is_simulated
-            else COMPILING_BYTES + 2 * sample.bytes_moved
-        )
-        memory_bytes = (
-            terms.memory_gib * (1 << 30)
-            if terms.memory_gib
-            else min(usual_bytes, host_memory_bytes() * 3 // 4)
-        )
-        return Limits(terms.timeout_s or time_s, memory_bytes, MOST_OUTPUT_BYTES)
-
-    def _floor_us(self, exam: Exam) -> float:
-        """Half the time of what the caches cannot hold. A user's reference may read to no end."""
-        sample = exam.sample
-        written_bytes = sum(math.prod(it.shape) for it in sample.outputs)
-        size_bytes = sample.bytes_moved if exam.problem.spec else written_bytes
-        return max(
-            QUICKEST_KERNEL_US, (size_bytes - self._place.cache_bytes) / self._peaks.dram_gbs / 2e3
-        )
-
 
 def _explain(error: BaseException) -> Failure | None:
-    """No candidate's code runs here, so what nobody foresaw is the problem's doing."""
     if is_out_of_memory(error.__cause__ or error):
         reason = "there is too little memory for the problem and its float64 reference"
         return Failure(None, f"{reason}\n  fix: choose smaller sizes with --set")
