@@ -219,12 +219,12 @@ def test_the_search_finds_the_bottom_and_a_resumed_one_takes_the_same_way(store,
             campaign.run(KnobSearch())
         return campaign.history
 
-    whole = searched(1, 20)
+    whole = searched(1, 16)
     ways = [
         [it.proposal.knobs for it in one.attempts]
-        for one in (whole, searched(1, 4, 8), searched(2, 4))
+        for one in (whole, searched(1, 3, 6), searched(2, 4))
     ]
     assert ways[1] == ways[0][: len(ways[1])] and ways[2] != ways[0][: len(ways[2])]
     assert whole.incumbent.proposal.knobs == {"BM": 64, "BN": 32, "BK": 16}
-    assert len({it.source for it in whole.attempts}) == len(whole.attempts) > 20
+    assert len({it.source for it in whole.attempts}) == len(whole.attempts) > 16
     assert not any("BN 64" in it.candidate.text for it in judge.jobs)

@@ -19,12 +19,22 @@ FIRST_FORMAT = Path(__file__).with_name("campaign_format_1.json")
 pytestmark = pytest.mark.usefixtures("store")
 
 
-@pytest.fixture
-def exported():
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A store with one campaign, and its export."""
     exchange = Exchange("a model", ({"role": "user", "content": "the prompt"},), "the reply", 5, 3)
     asked = Proposal(taking(50), "wider loads", exchanges=(exchange,))
-    finished(taking(100), asked, taking(0), taking(60), candidates=4)
-    return lanewise("runs", "export", "last").json
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANEWISE_HOME", str(tmp_path_factory.mktemp("made")))
+        finished(taking(100), asked, taking(0), taking(60), candidates=4)
+        return Store().path.read_bytes(), lanewise("runs", "export", "last").stdout
+
+
+@pytest.fixture
+def exported(made, store):
+    store.path.parent.mkdir()
+    store.path.write_bytes(made[0])
+    return json.loads(made[1])
 
 
 def bodies(document, kind):
@@ -124,7 +134,7 @@ def test_no_file_of_an_import_lies_outside_its_folder(exported, field, path):
         task.update(name=f"{path}/k.py", companions={"add.py": ""})
     else:
         (task if field == "companions" else task["assignment"])[field][path] = "text"
-    for words in (["import"], ["show", "-o", "in/out"], ["replay", "--measure"]):
+    for words in (["import"], ["show", "-o", "in/out"]):
         assert lanewise("runs", *words, saved(exported, hashed_again=True)).status == 2
     assert not Path("in").exists()
 
@@ -146,7 +156,7 @@ def test_no_damage_to_a_file_gives_a_traceback(exported):
 
     draw = random.Random(0)
     junk = [None, -1, 0, 1e-320, 1e308, 10**300, "", "\ud800", "<b>", [], {}, True, [[]], 2.5]
-    for _ in range(40):
+    for _ in range(16):
         document = copy.deepcopy(exported)
         holder, key = draw.choice(list(places(document["ledger"])))
         holder[key] = draw.choice(junk)

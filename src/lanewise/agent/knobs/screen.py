@@ -9,12 +9,12 @@ from dataclasses import replace
 from lanewise.agent.knobs.figures import Figures
 from lanewise.judging.assignments import staged
 from lanewise.judging.processes.channel import FailedError
-from lanewise.judging.processes.children import MOST_OUTPUT_BYTES, Child, Limits, nursery
+from lanewise.judging.processes.children import Child, Limits, nursery
 from lanewise.results.campaigns import History
 from lanewise.results.verdicts import Source
 
 REHEARSAL = "lanewise.agent.knobs.rehearsal"
-LIMITS = Limits(time_s=120, memory_bytes=16 << 30, output_bytes=MOST_OUTPUT_BYTES)
+LIMITS = Limits(time_s=120, memory_bytes=16 << 30)
 
 
 class Screen:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import queue
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from typing import TypeVar
 
+from lanewise.agent.background import in_background
 from lanewise.agent.workers import Job, Workers
 from lanewise.agent.workers.court import Court
 from lanewise.results.verdicts import Assignment, Statement, Verdict
+
+T = TypeVar("T")
 
 
 class LocalWorkers(Workers):
@@ -24,27 +27,18 @@ class LocalWorkers(Workers):
             self._free.put(court)
 
     def describe(self, assignment: Assignment) -> Statement:
-        court = self._free.get()
-        try:
-            return court.describe(assignment)
-        finally:
-            self._free.put(court)
+        return self._in_court(lambda court: court.describe(assignment))
 
     def submit(self, job: Job) -> Future[Verdict]:
-        future: Future[Verdict] = Future()
-        # An executor's threads would make Ctrl-C wait for the candidate.
-        threading.Thread(target=self._judge, args=(job, future), daemon=True).start()
-        return future
+        return in_background(lambda: self._in_court(lambda court: court.hear(job)))
 
     def close(self) -> None:
         for court in self._courts:
             court.close()
 
-    def _judge(self, job: Job, future: Future[Verdict]) -> None:
+    def _in_court(self, work: Callable[[Court], T]) -> T:
         court = self._free.get()
         try:
-            future.set_result(court.hear(job))
-        except Exception as error:
-            future.set_exception(error)
+            return work(court)
         finally:
             self._free.put(court)

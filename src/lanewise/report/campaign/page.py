@@ -111,12 +111,20 @@ def _progress(history: History) -> Progress | None:
     ]
     wins = sorted((x, y) for it, x, y in marks if it.number in history.winners and it.time_us)
     steps = "".join(f"H{x}V{y}" if at else f"M{x} {y}" for at, (x, y) in enumerate(wins))
-    digits = 2 if high - low > 1 else 3
-    ticks_us = [float(f"{math.exp(low + (high - low) * at / 8):.{digits}g}") for at in (1, 3, 5, 7)]
-    ticks = [(height(it), words.time(it)) for it in ticks_us]
+    ticks = [(height(it), words.time(it)) for it in _round_times(math.exp(low), math.exp(high))]
     return Progress(
         marks, steps and f"{steps}H100", ticks, height(limit_us) if is_limit_near else None
     )
+
+
+def _round_times(least_us: float, most_us: float) -> list[float]:
+    """The roundest that still give three or so."""
+    decades = range(math.floor(math.log10(least_us)), math.ceil(math.log10(most_us)))
+    for digits in ([1], [1, 2, 5], [1, 1.5, 2, 3, 5, 7], [it / 10 for it in range(10, 100)]):
+        times_us = [it * 10.0**at for at in decades for it in digits]
+        if len(inside := [it for it in times_us if least_us < it < most_us]) >= 3:
+            break
+    return inside[:: 1 + len(inside) // 7]
 
 
 def _details(history: History) -> dict[int, list[tuple[str, str, str]]]:

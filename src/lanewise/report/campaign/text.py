@@ -8,7 +8,7 @@ from typing import Any
 from lanewise.report.campaign import words
 from lanewise.report.columns import aligned
 from lanewise.report.phrases import counted, printable
-from lanewise.results.campaigns import Attempt, History, Replay, Replayed
+from lanewise.results.campaigns import Attempt, Decision, History, Replay, Replayed
 
 _ROW = "{:>4}  {:>4}  {:<9}{:>11}  {:<25}{}"
 _KINDS = {"hearing": "", "final": "timed again", "baseline": "against the baseline"}
@@ -80,7 +80,19 @@ def _table(steps: tuple[Replayed, ...], title: str) -> Iterator[str]:
             [
                 *(str(hearing.number), str(hearing.rival or ""), hearing.verdict.verdict),
                 *(words.time(hearing.verdict.time_us), words.speedup(step.decision)),
-                *(hearing.decision.outcome, step.decision.outcome, _KINDS[step.kind]),
+                *(
+                    _outcome(hearing.decision, step),
+                    _outcome(step.decision, step),
+                    _KINDS[step.kind],
+                ),
             ]
         )
     yield from aligned(rows, ">><><<<<") if steps else ()
+
+
+def _outcome(decision: Decision, step: Replayed) -> str:
+    """A prediction wins nothing."""
+    predicted = (
+        {"won": "leads", "lost": "no gain"} if step.hearing.verdict.time_is == "predicted" else {}
+    )
+    return predicted.get(decision.outcome, decision.outcome)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 from lanewise.report.phrases import counted, figure, percent, shortened
@@ -43,7 +44,7 @@ def speedup(decision: Decision | None) -> str:
 def standing(history: History, attempt: Attempt) -> str:
     """In a word or two."""
     if attempt.proposal.pruned is not None:
-        return "pruned"
+        return "no reply" if attempt.proposal.exchanges else "pruned"
     if attempt.is_pending or attempt.verdict is None:
         return "pending"
     if not attempt.verdict.is_correct:
@@ -157,8 +158,13 @@ def result(history: History) -> list[str]:
 
 def spending(history: History) -> str:
     judged = sum(not it.is_pending for it in history.candidates)
-    pruned = len(history.attempts) - len(history.candidates)
-    parts = [f"{counted(judged, 'candidate')} judged", *[f"{pruned:,} pruned"] * bool(pruned)]
+    unjudged = Counter(
+        standing(history, it) for it in history.attempts if it.proposal.pruned is not None
+    )
+    parts = [
+        f"{counted(judged, 'candidate')} judged",
+        *(f"{count:,} {word}" for word, count in unjudged.items()),
+    ]
     parts += [counted(history.tokens, "token")] * bool(history.tokens)
     ending = (
         f"It stopped because {_STOPS[history.stopped]}" if history.stopped else "It is unfinished"
