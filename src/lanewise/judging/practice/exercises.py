@@ -141,7 +141,7 @@ EXERCISES = (
     Exercise(
         "layer_norm",
         3,
-        "a variance that does not cancel",
+        "two statistics of a row",
         "out[r, c] = (x[r, c] - mean(x[r])) / sqrt(variance(x[r]) + eps) * weight[c] + bias[c]\n"
         "The variance is the mean of the squared distances from the mean.",
         ("x[rows, columns]", "weight[columns]", "bias[columns]", "out[rows, columns]"),

@@ -211,7 +211,7 @@ LAYER_NORM = Practice(
     flops=lambda shape, **_: 7 * math.prod(shape),
     cases=_in_float32((16384, 4096)),
     simulated_cases=_in_float32((512, 1024)),
-    edge_shapes=((67, 61), (3, 1032), (2, 16411)),
+    edge_shapes=((67, 61), (3, 1032), (5, 8389)),
 )
 
 
@@ -237,7 +237,7 @@ CROSS_ENTROPY = Practice(
     flops=lambda shape: 4 * math.prod(shape),
     cases=_in_float32((4096, 32000)),
     simulated_cases=_in_float32((256, 4000)),
-    edge_shapes=((67, 3), (5, 1031), (2, 16411)),
+    edge_shapes=((67, 3), (5, 1031), (5, 8389)),
 )
 
 
