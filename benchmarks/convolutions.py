@@ -56,6 +56,7 @@ def accelerated(workload, plan):
 def contenders(workload, fast):
     model, last = workload.model, torch.channels_last
     turned = workload.with_inputs(lambda it: it.contiguous(memory_format=last))
+    workload.run(model)  # a detector makes its anchors at first, and would be compiled twice
     compiled = torch.compile(copy.deepcopy(model), mode="reduce-overhead")
     return {
         "eager": lambda: workload.run(model),

@@ -6,14 +6,17 @@ from dataclasses import replace
 
 import pytest
 import torch
+from amd_builds import AMD_CHIPS, Recorder
 from convolutions import Net, by_torch, check, program_of
 from torch import nn
 from torch.nn import functional as F
 
+from lanewise.compiler.vendor.kernels import build_kernels
 from lanewise.models.conv import launches
 from lanewise.models.conv.layers import Activation, Axis, Curve, Layer, Reduction
 from lanewise.models.conv.tilings import tilings
 from lanewise.operators.chips import chip_of
+from lanewise.operators.hip import instance
 from lanewise.operators.operands import device_of
 
 SLOW, GPU = pytest.mark.slow, pytest.mark.gpu
@@ -178,3 +181,25 @@ def test_weights_that_start_at_any_byte(device):
     )
     net.odd.copy_(torch.randn(8, 8, 3, 3))
     check(net, torch.randn(1, 8, 4, 4).half())
+
+
+@SLOW
+@pytest.mark.parametrize("chip", AMD_CHIPS)
+def test_no_registers_spill_on_amd(chip):
+    recorder = Recorder(chip)
+    for dtype in "float16", "float32":
+        for form in (3, 3, True, False), (1, 1, False, False), (1, 1, False, True):
+            launches.CONVOLUTION.kernel(recorder, "convolution", dtype, 2, *form, False)
+    launches.WINDOW.kernel(recorder, "window", "bfloat16", int(Reduction.WEIGHTED), 7, 7, 8)
+    assert {name: size for name, size in recorder.scratch_bytes().items() if size} == {}
+
+
+def test_nvidias_own_instructions_compile():
+    pytest.importorskip("cuda.bindings.nvrtc")
+    names = [
+        instance("convolution", it, 1, 1, 3, True, False, False) for it in ("float16", "float32")
+    ]
+    _, signatures = build_kernels(launches.CONVOLUTION.unit, "nvidia", "sm_90", names)
+    layer = Layer(Reduction.DENSE, "float16", 1, 8, 8, Axis(1, 1), Axis(1, 1))
+    sizes = [len(layer.geometry_bytes(8, 8, 8)), len(layer.epilogue_bytes(False))]
+    assert [it.size_bytes for it in signatures[0].parameters[5:7]] == sizes

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 LEAST_SCORE, MOST_OVERLAP = 0.25, 0.7
+LEAST_SOFTMAX_SCORE = 0.7  # which comes out far surer than a sigmoid
 MOST_CANDIDATES, MOST_DETECTIONS = 2048, 300
 
 
@@ -55,8 +56,11 @@ def of_rows(output: Tensor, is_turned: bool) -> Detections:
 
 def of_queries(logits: Tensor, boxes: Tensor, height: int, width: int, classes: int) -> Detections:
     """From a DETR, whose boxes are shares of the image. An extra class is the empty one."""
-    chances = logits.float().softmax(1)[:, :-1] if logits.shape[1] > classes else logits.sigmoid()
-    return likely(boxes.float() * boxes.new_tensor([width, height] * 2).float(), *chances.max(1))
+    chances = logits.float().sigmoid()
+    if logits.shape[1] > classes:
+        chances = logits.float().softmax(1)[:, :-1]
+        chances = chances.where(chances > LEAST_SOFTMAX_SCORE, 0)
+    return likely(boxes.float() * chances.new_tensor([width, height] * 2), *chances.max(1))
 
 
 def suppressed(found: Detections) -> Detections:

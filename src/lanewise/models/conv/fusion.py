@@ -52,11 +52,8 @@ def fuse(graph: fx.Graph, takes: Callable[[Layer, int], bool]) -> bool:
         if node._erased:
             continue
         start = start_of(node)
-        if (
-            start
-            and start.layer.reduction is Reduction.DENSE
-            and not takes(start.layer, _gpu(node))
-        ):
+        is_dense = start and start.layer.reduction is Reduction.DENSE
+        if start and is_dense and not takes(start.layer, _gpu(node)):
             has_gained |= _leave_to_library(graph, node, start)
         elif start:
             has_gained |= start.weights is not None

@@ -28,6 +28,7 @@ CONVOLUTION = HipFile(KERNELS / "convolution.hip")
 WINDOW = HipFile(KERNELS / "window.hip")
 
 MAX_LANES = 16
+MAX_WINDOW_LDS_BYTES = 32 << 10
 WINDOW_BLOCKS_PER_MULTIPROCESSOR = 16
 
 
@@ -133,11 +134,12 @@ def window_launch(layer: Layer, operands: Operands, starts_early: bool) -> Launc
         device, "window", layer.dtype, int(layer.reduction), layer.y.window, layer.x.window, width
     )
     runs = layer.channels // width
-    across = -(-runs // MAX_LANES)
+    lane_bytes = 4 * layer.taps * width  # of its weights, as floats
+    across = -(-runs // min(MAX_LANES, MAX_WINDOW_LDS_BYTES // lane_bytes))
     lanes = -(-runs // across)
     most = -(-WINDOW_BLOCKS_PER_MULTIPROCESSOR * multiprocessors // across)
     grid = min(-(-layer.out_pixels // (threads // lanes)), most), across, 1
-    lds_bytes = 4 * layer.taps * lanes * width if layer.reduction is Reduction.WEIGHTED else 0
+    lds_bytes = lanes * lane_bytes if layer.reduction is Reduction.WEIGHTED else 0
     windows = words(*divisors(lanes, layer.y.stride, layer.x.stride))
     shape = LaunchShape(grid, (threads, 1, 1), lds_bytes)
     return _prepared(kernel, shape, layer, operands, starts_early, windows)

@@ -170,11 +170,9 @@ def _first_result_of(node: fx.Node) -> fx.Node | None:
 
 
 def _per_channel(value: Any) -> Tensor | float | None:
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) or (isinstance(value, Tensor) and value.numel() == 1):
         return float(value)
-    if not isinstance(value, Tensor) or value.is_complex():
-        return None
-    is_flat = value.numel() == (value.shape[-3] if value.ndim >= 3 else 1)
+    is_flat = isinstance(value, Tensor) and value.ndim >= 3 and value.numel() == value.shape[-3]
     return value.detach().float().flatten() if is_flat else None
 
 

@@ -173,8 +173,8 @@ class _Recorder(Interceptor):
         args, kwargs = map_tensors(lambda it: self.nodes.get(it, it), (tuple(args), kwargs))
         node = self.graph.call_function(op, args, kwargs)
         parts = result if isinstance(result, tuple | list) else None
-        if any(not isinstance(it, Tensor | None) for it in parts or [result]):
-            raise Untraceable(f"{op} gives Python a value that depends on the data")
+        if result is None or any(not isinstance(it, Tensor | None) for it in parts or [result]):
+            raise Untraceable(f"{op} takes its data and gives no tensor")
         if isinstance(result, Tensor):
             self._note(result, node)
         for at, part in enumerate(parts or ()):

@@ -9,6 +9,13 @@
 
 template <class T> constexpr int STEP = 32 / sizeof(T);
 
+// AMD's compiler would move all of a step's reads to its start, and spill to make room for them.
+__device__ inline void keep_order() {
+#ifdef __AMDGCN__
+  __builtin_amdgcn_sched_barrier(0);
+#endif
+}
+
 // Some filters in LDS, one to a row, from the step's first channel on.
 template <class T, int TAPS, bool TAPS_INNERMOST> struct Filters {
   const T* corner;
@@ -72,18 +79,25 @@ template <bool ROUNDS, class T, int M, int N, int TAPS, bool TAPS_INNERMOST>
 __device__ inline void multiply_step(Sums (&sums)[M][N], const T* const (&pixels)[M],
                                      const int (&taps)[TAPS],
                                      const Filters<T, TAPS, TAPS_INNERMOST>& filters) {
-  Run<Fragment<T>, TAPS> rights[N];
+  constexpr int AT_ONCE = FRAGMENT_SIZE * TAPS > 72 ? 1 : N;  // for RDNA 3's larger fragments
 #pragma unroll
-  for (int j = 0; j < N; ++j) rights[j] = load_taps(filters, j * SIDE);
+  for (int first = 0; first < N; first += AT_ONCE) {
+    Run<Fragment<T>, TAPS> rights[AT_ONCE];
 #pragma unroll
-  for (int tap = 0; tap < TAPS; ++tap) {
-#pragma unroll
-    for (int i = 0; i < M; ++i) {
-      const Fragment<T> left = load_fragment<LEFT, true>(pixels[i] + taps[tap], 0);
-#pragma unroll
-      for (int j = 0; j < N; ++j) multiply_add(sums[i][j], left, rights[j].at[tap]);
+    for (int j = 0; j < AT_ONCE; ++j) {
+      rights[j] = load_taps(filters, (first + j) * SIDE);
+      keep_order();
     }
-    hold_back_reads();
+#pragma unroll
+    for (int tap = 0; tap < TAPS; ++tap) {
+#pragma unroll
+      for (int i = 0; i < M; ++i) {
+        const Fragment<T> left = load_fragment<LEFT, true>(pixels[i] + taps[tap], 0);
+#pragma unroll
+        for (int j = 0; j < AT_ONCE; ++j) multiply_add(sums[i][first + j], left, rights[j].at[tap]);
+      }
+      if (tap % 3 == 2) keep_order();
+    }
   }
 }
 
@@ -179,6 +193,7 @@ __device__ inline void multiply_step(Sums (&sums)[M][N], const float* const (&pi
           for (int i = 0; i < M; ++i) sums[i][j].at[0][place] += lefts[i][tap].at[k] * rights.at[r];
         }
       }
+      if (TAPS > 1) keep_order();
     }
   }
 }
