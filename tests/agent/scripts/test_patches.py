@@ -140,6 +140,7 @@ def test_two_launches_that_share_a_statement_may_part_ways(cut):
         "block = 64\nif len(x):\n    block = 128\nscale[(8,)](x, 1000, block)",
         "block = 128\nfor _ in range(2):\n    scale[(8,)](x, 1000, block)\n    block = 64",
         "block = triton.next_power_of_2(len(x))\nscale[(1,)](x, 1000, block)",
+        "block, x = 128, None\nx = torch.ones(1000)\nscale[(8,)](x, 1000, block)",
         "block = {}\nblock['BLOCK'] = 128\nscale[(8,)](x, 1000, **block)",
     ],
 )

@@ -16,7 +16,7 @@ from lanewise.agent.scripts.syntax import (
     Code,
     Edit,
     autotune_configs,
-    bound_in,
+    bound_by,
     edited,
     indented,
     is_launch,
@@ -108,7 +108,7 @@ class _Patcher:
         renamed: dict[str, str] = {}
         for other in (it for it in self._changes if it.anchor.within in ("", change.anchor.within)):
             renamed |= {it: other.renamed.get(it, it) for it in names_bound(other.new)}
-        names = [*reads(change.new), *(it for _, it in bound_in(ast.Expr(change.new)))]  # type: ignore[arg-type]
+        names = [*reads(change.new), *(it for _, it in bound_by(change.new))]
         edits = [self._renaming(it, renamed) for it in names]
         return self._best.source(change.new, filter(None, edits))
 
@@ -170,9 +170,8 @@ class _Patcher:
         code, anchor = self._files[change.anchor.file], self._old[change.anchor]
         lacking = {it.id for it in reads(change.new) if not code.binders(it.id, anchor)}
         kinds = ast.Import | ast.ImportFrom
-        imports = [
-            it for it in code.tree.body if isinstance(it, kinds) and it.lineno < anchor.lineno
-        ]  # type: ignore[attr-defined]
+        earlier = (it for it in code.tree.body if code.span(it) < code.span(anchor))
+        imports = [it for it in earlier if isinstance(it, kinds)]
         at = code.line_around(code.span(imports[-1])[1])[1] if imports else 0
         for statement in self._best.tree.body:
             if isinstance(statement, kinds) and lacking.intersection(names_bound(statement)):

@@ -23,7 +23,7 @@ from lanewise.programs.scripts.script import load_script
 from lanewise.results.campaigns import History
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 from lanewise.results.patches import Patch, ScriptTime
-from lanewise.results.runs import RunResult
+from lanewise.results.runs import KernelRun, RunResult, TimeIs
 from lanewise.results.verdicts import Assignment
 
 LOADER = "lanewise.agent.scripts.problem:load"
@@ -87,8 +87,8 @@ def conclude(history: History, outputs: Path) -> Patch:
     """Writes the patch among the campaign's `outputs`, and leaves the user's files alone."""
     folder, statement = Path(history.task.assignment.problem), history.statement
     recording, first, best = load_recording(folder), history.first, history.incumbent
-    time_is = "predicted" if statement.simulated else "measured"
-    patch = Patch(recording.script, recording.kernel, time_is)  # type: ignore[arg-type]
+    time_is: TimeIs = "predicted" if statement.simulated else "measured"
+    patch = Patch(recording.script, recording.kernel, time_is)
     (outputs / PATCH).unlink(missing_ok=True)  # of an earlier sitting
     if not first or not best:
         return replace(patch, failure=f"the judge has not passed {recording.kernel} as it is")
@@ -139,7 +139,7 @@ def _times(
 ) -> tuple[ScriptTime, ScriptTime]:
     """A short script runs twice each way, and the quicker counts: the first run may compile."""
     loaded = load_script(str(Path(recording.cwd, recording.script)), recording.arguments)
-    named = vars(loaded) | {"name": recording.script}
+    named = vars(replace(loaded, name=recording.script))
     old = Logged(**named, cwd=recording.cwd, log=folder / "before.log")
     new = replace(old, text=texts.get(old.name, old.text), patched=texts, log=folder / "after.log")
 
@@ -148,16 +148,18 @@ def _times(
         result = _run(script, device, Settings())
         wall_s = None if result.simulated else time.monotonic() - began
         own = [it for it in result.kernels if it.name == recording.kernel]
-        totals = (
-            sum((it.time_us or 0) * it.launches for it in them) for them in (own, result.kernels)
-        )
-        return ScriptTime(sum(it.launches for it in own), *(it or None for it in totals), wall_s)  # type: ignore[call-arg]
+        launches = sum(it.launches for it in own)
+        return ScriptTime(launches, _total_us(own), _total_us(result.kernels), wall_s)
 
     after, before = timed(new), timed(old)
     if before.wall_s and before.wall_s < SHORT_SCRIPT_S:
         before = min(before, timed(old), key=lambda it: it.wall_s or 0)
         after = min(after, timed(new), key=lambda it: it.wall_s or 0)
     return before, after
+
+
+def _total_us(kernels: Sequence[KernelRun]) -> float | None:
+    return sum((it.time_us or 0) * it.launches for it in kernels) or None
 
 
 def _run(script: Logged, device: DeviceChoice, settings: Settings) -> RunResult:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import functools
 import itertools
 import types
@@ -13,7 +14,7 @@ from triton.compiler import CompiledKernel
 
 from lanewise.agent.knobs.syntax import integer, last_name
 from lanewise.agent.scripts.kernels import layers
-from lanewise.agent.scripts.syntax import Code, reads
+from lanewise.agent.scripts.syntax import Code, names_bound, reads
 
 
 def statements_for(
@@ -64,8 +65,7 @@ class _Origins:
         if not isinstance(value, int | tuple) and not self._is_private_table(name, value):
             return None
         statement = self._last_run(binders)
-        is_stale = statement and any(self._changes(it.id, statement) for it in reads(statement))
-        return None if is_stale else statement
+        return statement if statement and self._can_repeat(statement) else None
 
     def _code_of(self, value: Any, binders: list[ast.AST]) -> ast.stmt | None:
         if isinstance(value, CompiledKernel):
@@ -94,10 +94,18 @@ class _Origins:
         is_called = any(isinstance(it, ast.FunctionDef) for it in between)
         return None if len(binders) > 1 and (is_overtaken or is_called) else statement
 
-    def _changes(self, name: str, statement: ast.stmt) -> bool:
-        first, last = self._code.span(statement), self._code.span(self._launch)
-        spans = map(self._code.span, self._code.binders(name, self._launch))
-        return any(first[0] <= start < last[0] for start, _ in spans)
+    def _can_repeat(self, statement: ast.stmt) -> bool:
+        """All that it reads can still be seen, and none of its names has been bound since."""
+        code, inputs = self._code, {it.id for it in reads(statement)}
+        if not all(it in self._seen or hasattr(builtins, it) for it in inputs):
+            return False
+        (start, end), launch = code.span(statement), code.span(self._launch)[0]
+        since = dict.fromkeys(names_bound(statement), end) | dict.fromkeys(inputs, start)
+        return not any(
+            place <= code.span(it)[0] < launch
+            for name, place in since.items()
+            for it in code.binders(name, self._launch)
+        )
 
     def _is_private_table(self, name: str, value: Any) -> bool:
         """A list or a dictionary that nothing can have changed since it was made."""

@@ -65,23 +65,26 @@ class Code(Syntax):
         return sorted(found, key=self.span)
 
 
+def bound_by(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that it binds in the scope around it, and by which node."""
+    if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+        yield node.id, node
+    elif isinstance(node, ast.arg):
+        yield node.arg, node
+    elif isinstance(node, ast.alias):
+        yield node.asname or node.name.partition(".")[0], node
+    elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        yield node.name, node
+    elif not isinstance(node, _SCOPES):
+        yield from bound_in(node)
+
+
 def bound_in(scope: ast.AST) -> Iterator[tuple[str, ast.AST]]:
-    """Each name that a scope or a statement binds, and by which node."""
-    for node in ast.iter_child_nodes(scope):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            yield node.id, node
-        elif isinstance(node, ast.arg):
-            yield node.arg, node
-        elif isinstance(node, ast.alias):
-            yield node.asname or node.name.partition(".")[0], node
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield node.name, node
-        elif not isinstance(node, _SCOPES):
-            yield from bound_in(node)
+    return (it for node in ast.iter_child_nodes(scope) for it in bound_by(node))
 
 
 def names_bound(statement: ast.AST) -> list[str]:
-    return sorted({name for name, _ in bound_in(ast.Module([statement], []))})  # type: ignore[list-item]
+    return sorted({name for name, _ in bound_by(statement)})
 
 
 def reads(node: ast.AST) -> Iterator[ast.Name]:
