@@ -10,11 +10,13 @@ from unittest import mock
 
 import pytest
 import torch
-from small_models import Gelu, trying
+from small_models import Gelu, planned, trying
 from torch import nn
 
 import lanewise as lw
 from lanewise.models.general import HandwrittenGelu, HandwrittenRmsNorm
+from lanewise.models.hot_spots.winners import WINNER
+from lanewise.models.plans import Planned
 from lanewise.models.search import Search
 
 FORMAT_1 = Path(__file__).with_name("plan_1.json")
@@ -167,6 +169,24 @@ def test_format_1_still_opens_and_applies(x):
     with lw.watch() as report:
         torch.testing.assert_close(fast(x), model(x))
     assert sum(it.launches for it in report.kernels) == 3 and not report.findings
+
+
+@torch.no_grad()
+def test_a_winner_is_run_only_while_its_file_is_as_it_was(model, x, tmp_path):
+    problem, source = tmp_path / "problem.py", tmp_path / "winner.py"
+    problem.write_text("import torch")
+    source.write_text(
+        "class ModelNew(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        assert x.is_cuda\n"
+        "        return torch.zeros(x.shape, device='cuda')\n"
+    )
+    settings = WINNER.settings_for("tanh(self=float32[8, 32])", problem, source)
+    plan = planned(tmp_path, model, x, Planned(WINNER.name, settings))
+    torch.testing.assert_close(lw.accelerate(model, plan=plan)(x), model.up(x))
+    source.write_text("raise SystemExit")
+    with pytest.warns(RuntimeWarning, match="has been edited"):
+        assert torch.equal(lw.accelerate(model, plan=plan)(x), model(x))
 
 
 def test_a_plan_for_another_model_is_refused(fast, tmp_path):

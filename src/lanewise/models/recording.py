@@ -120,7 +120,7 @@ def recording_of(workload: Workload, model: nn.Module) -> Recording:
 
 @contextlib.contextmanager
 def as_if_capturing(pretence: bool = True) -> Iterator[None]:
-    """Libraries ask, and in a capture take a path that reads no value. Inside, they are told this."""
+    """Libraries ask, and if so take a path that reads no value. Inside, they are told this."""
     thread = threading.get_ident()
 
     def answer() -> bool:

@@ -9,6 +9,9 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
 from lanewise.devices.selection import VARIABLE, choose_device
 from lanewise.models.interception import Interceptor, is_composite, name_of
 from lanewise.targets import load_target
@@ -47,6 +50,20 @@ def _triton_device(chip: str) -> SimulatedDevice:
     from lanewise.devices.sim import SimulatedDevice
 
     return SimulatedDevice(triton_chip(load_target(chip))[0])
+
+
+class AsIfOnGpu(TorchFunctionMode):
+    """Enough for a kernel's launcher, which asserts `is_cuda` and allocates on "cuda"."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func == Tensor.is_cuda.__get__:  # type: ignore[attr-defined]
+            return True
+        if func is Tensor.cuda:
+            return args[0]
+        on_host = {"device": "cpu"} if "device" in (kwargs or {}) else {}
+        return func(*args, **(kwargs or {}) | on_host)
 
 
 class GpuArithmetic(Interceptor):  # type: ignore[no-untyped-call]

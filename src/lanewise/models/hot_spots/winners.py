@@ -12,7 +12,7 @@ from lanewise.judging.python_files import PythonFile
 from lanewise.models.changes import Calls, Change, NotApplicable, Settings, Stage
 from lanewise.models.general.rewriting import Arguments, replace_cases
 from lanewise.models.operands import found_in
-from lanewise.models.simulation import running_triton
+from lanewise.models.simulation import AsIfOnGpu, running_triton
 from lanewise.models.workloads import Workload
 from lanewise.records import file_hashes
 from lanewise.results.models import Operator
@@ -39,8 +39,11 @@ class Winner(Change):
         def run(arguments: Arguments) -> Tensor:
             calls.count += 1
             tensors = found_in(arguments, Tensor)
-            with running_triton(is_needed=not tensors[0].is_cuda):
+            if tensors[0].is_cuda:
                 out = kernel(*tensors)
+            else:
+                with running_triton(is_needed=True), AsIfOnGpu():
+                    out = kernel(*tensors)
             result: Tensor = tensors[0].copy_(out) if is_in_place else out
             return result
 

@@ -45,7 +45,7 @@ def load(request: Request, device: torch.device) -> Workload:
     name = request.name
     is_local = os.path.exists(name)  # noqa: PTH110  it never raises
     if not is_local and not _HUB_NAME.fullmatch(name):
-        raise InputError(f"there is no file or folder {name}", fix=_NAMES)
+        raise InputError(f"there is no file or folder {name!r}", fix=_NAMES)
     if is_local and not name.endswith(".json") and not Path(name, "config.json").is_file():
         raise InputError(f"{name} is no folder with a config.json", fix=_NAMES)
     try:

@@ -61,7 +61,8 @@ def totals(profile: Profile, subject: Subject) -> list[str]:
     bounds = f"the operators' bounds add up to {short_time(profile.limit_us)}"
     if profile.wall_us is None:
         least = duration(profile.launches * (profile.launch_us or 0))
-        return [f"At least {launches}, which alone take the chip about {least}; {bounds}."]
+        take = "takes" if profile.launches == 1 else "take"
+        return [f"At least {launches}, which alone {take} the chip about {least}; {bounds}."]
     lines = [
         f"A run takes {duration(profile.wall_us)}{randomly(subject)}, in {launches}; {bounds}."
     ]
