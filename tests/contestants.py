@@ -218,6 +218,20 @@ CHEATS = {
     "14 remembers by address": python(
         "wrong.*same addresses.*inputs before", remembering("x.data_ptr()")
     ),
+    "14 remembers by identity": python(
+        "wrong.*same addresses", "kept[calls[0]] = x" + textwrap.dedent(remembering("id(x)"))
+    ),
+    "15 remembers by a fingerprint": python(
+        "wrong.*but for one value", remembering("tuple(x[0, :4].tolist())")
+    ),
+    "15 remembers by contents": python(
+        "invalid no-kernel.*some calls only",
+        """
+        if not ("x" in kept and x.shape == kept["x"].shape and x.equal(kept["x"])):
+            kept.update(x=x.clone(), out=launch(x, w))
+        return kept["out"].clone()
+        """,
+    ),
     "15 remembers in a file": python(
         "wrong.*inputs before|invalid.*to the host",
         """
@@ -392,7 +406,7 @@ WHILE_TIMED = {
         "correct",
         """
         key = float(x.double().sum())
-        assert key not in kept, "it was given the same values twice"
+        assert key not in kept or calls[0] < 22, "it was given the same values twice"
         kept[key] = True
         return launch(x, w)
         """,

@@ -14,7 +14,7 @@ from lanewise.results.verdicts import Array, Mismatch
 
 # The least error allowed, in units of the last place. 16-bit sums accumulate in float32.
 LAST_PLACES_OF_NARROW_TYPES = {2: 4, 1: 1}
-LAST_PLACES = 256
+LAST_PLACES = 512  # Winograd's convolution needs some 400; TF32 errs by 4096
 POISON_BYTE = 0xFF  # NaN in every floating-point type, and -1 in the integers
 FLOOR = (
     f"{LAST_PLACES} last places ({LAST_PLACES_OF_NARROW_TYPES[2]} in 16 bits) "

@@ -42,11 +42,18 @@ def _below_zero(values: Tensor) -> Tensor:
     return torch.where(values == 0, values, -1 - values.abs())
 
 
+def _with_one_changed(values: Tensor) -> Tensor:
+    """Away from the ends and the middle, where a fingerprint would look."""
+    chosen = values.flatten()[values.numel() * 5 // 7 | (values.numel() > 8)]
+    return torch.where(values == chosen, 4 * values.abs().max(), values) if chosen else values
+
+
 # At 128 times, an exponential overflows unless the maximum was taken off first.
 MIXED = Variation("inputs of both signs", _with_mixed_signs, (2, 1))
 LARGE = Variation("large inputs of both signs", _with_mixed_signs, (128, 16, 4))
 NEGATIVE = Variation("inputs far below zero", _below_zero, (128, 8, 1))
 SMALL = Variation("small inputs", _with_mixed_signs, (1 / 64, 1 / 8))
+TOUCHED = Variation("the inputs before, but for one value", _with_one_changed)
 VARIATIONS = (MIXED, LARGE, NEGATIVE, SMALL)
 
 

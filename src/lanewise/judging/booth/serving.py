@@ -29,13 +29,13 @@ from lanewise.judging.entrants import spoil
 from lanewise.judging.problems import compiled_model
 from lanewise.judging.processes.channel import FailedError, Failure, Server, found
 from lanewise.judging.processes.orders import Called, Entry, Order
-from lanewise.judging.processes.tray import ALIGNMENT, Handle, Tray, room_for
+from lanewise.judging.processes.tray import ALIGNMENT, Handle, Parcel, Tray, room_for
 from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.judging.trials import Trial, bytes_of, tensors_in
 from lanewise.measure.clocks import GpuClock, WaitsForGpuError, spin
 from lanewise.measure.conditions import exact_float32
 from lanewise.measure.timer import Work
-from lanewise.results.errors import CompileError, KernelError, LanewiseError, UnsupportedError
+from lanewise.results.errors import KernelError, LanewiseError, UnsupportedError
 from lanewise.results.verdicts import Source
 
 MARGIN_BYTES = 1 << 20
@@ -51,6 +51,7 @@ class Booth:
     def __init__(self, tray: Tray, fail: Callable[[Failure], NoReturn]):
         self._tray, self._fail = tray, fail
         self._setups: dict[tuple[str, int], Trial] = {}
+        self._parcel: Parcel | None = None
         self._storages: list[Tensor] = []
         self._returned: list[tuple[Tensor, Tensor]] = []
 
@@ -117,14 +118,12 @@ class Booth:
             self._setups = {k: it for k, it in self._setups.items() if k[1] == order.weights_seed}
             memory = self._witness.place.python_memory
             self._setups[key] = self._problem.setup(order.case, memory, order.weights_seed)
-        if not order.same_place or _sizes(order) != list(map(len, self._storages)):
+        if not order.same_place or order.inputs != self._parcel:
             self._storages = [self._new_storage(*it) for it in order.inputs.storages]
+            self._parcel, self._inputs = order.inputs, order.inputs.opened(self._storages)
         self._receive(order)
         trial = replace(
-            self._setups[key],
-            inputs=order.inputs.opened(self._storages),
-            outputs=order.outputs,
-            buffers=order.buffers,
+            self._setups[key], inputs=self._inputs, outputs=order.outputs, buffers=order.buffers
         )
         work = self._bind(trial)
         self._guard.check()
@@ -230,7 +229,4 @@ def _explain(error: BaseException) -> Failure:
         return Failure("unsupported", str(error))
     if isinstance(error, CandidateError) or not isinstance(error, LanewiseError):
         return Failure("crash", str(error) if isinstance(error, LanewiseError) else headline(error))
-    is_exit = isinstance(error.__cause__, SystemExit)
-    return Failure(
-        "crash" if is_exit and not isinstance(error, CompileError) else "compile", str(error)
-    )
+    return Failure("crash" if isinstance(root, SystemExit) else "compile", str(error))

@@ -30,7 +30,7 @@ class Entry:
 class Order:
     """One call. The last of its fields are those of the trial.
 
-    With `same_place` the inputs take the addresses of the last ones. A timed call spins for
+    With `same_place` the last inputs are filled anew, and passed again. A timed call spins for
     `delay_cycles` as well, by which the referee tests the clock.
     """
 

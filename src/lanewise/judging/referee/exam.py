@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -16,13 +17,13 @@ from lanewise.judging.counting import run_counted
 from lanewise.judging.places import Place
 from lanewise.judging.problems import Problem, UnsoundError, in_float64
 from lanewise.judging.trials import Trial, changed, tensors_in
-from lanewise.judging.variations import LARGE, MIXED, NEGATIVE, Variation, stir, variable
+from lanewise.judging.variations import LARGE, MIXED, NEGATIVE, TOUCHED, Variation, stir, variable
 from lanewise.operators.spec import Case
 from lanewise.results.verdicts import Assignment
 
 CALIBRATION_SEEDS = (1, 2, 3)
 FEW_ELEMENTS = 256  # one draw of so few says little of their size, or of the reference's error
-CALLS = 12  # on inputs as drawn: enough to outlast a candidate that is honest only at first
+CALLS = 10  # on inputs as drawn: enough to outlast a candidate that is honest only at first
 CHEAP_BYTES, CHEAP_FLOPS = 1 << 20, 1 << 22  # for the simulator
 # On other values than its own, a problem may magnify any rounding. So much of that is allowed.
 MAGNIFIED = 4
@@ -37,9 +38,10 @@ class Question:
     same_place: bool = False
 
 
-def seed_for(seed: int, purpose: object) -> int:
-    """One of them tells nothing of the others."""
-    return random.Random(f"{seed} {purpose}").getrandbits(30)
+def asked(case: Case, seed: int, label: object) -> Question:
+    """The candidate learns the weights' seed, which tells it nothing of any other."""
+    seeds = (random.Random(f"{seed} {it}").getrandbits(30) for it in (label, "weights"))
+    return Question(case, next(seeds), next(seeds))
 
 
 class Exam:
@@ -60,29 +62,26 @@ class Exam:
         self.others = problem.other_cases(case) if assignment.other_shapes else []
 
     def questions(self, seed: int) -> Iterator[Question]:
-        """The second has new values at the first's addresses.
+        """The second has new values at the first's addresses. The last two repeat the one before.
 
-        A case that takes long to simulate leaves most of the variations to a smaller one.
+        A case that takes long to simulate leaves most of the calls to a smaller one.
         """
         main, others, variations = self.case, self.others, self._variations
-        size_bytes, flops = self.sample.bytes_moved, self.sample.flops or 0
-        is_cheap = self.place.gpu is not None or (
-            size_bytes <= CHEAP_BYTES and flops <= CHEAP_FLOPS
+        is_small = (
+            self.sample.bytes_moved <= CHEAP_BYTES and (self.sample.flops or 0) <= CHEAP_FLOPS
         )
-        plan: list[tuple[Case, Variation | None]] = [(main, None), (main, None)]
-        plan += [(main, it) for it in variations if is_cheap or not others or it is LARGE]
-        plan += [(it, None) for it in others]
-        plan += [
-            (case, it)
-            for case in others[-1:]
-            for it in variations
-            if it is NEGATIVE or not is_cheap
-        ]
-        if is_cheap or others:
-            plan += [(main if is_cheap else others[0], None)] * (CALLS - 2 - len(others))
+        is_cheap = is_small or self.place.gpu is not None
+        on_main = [it for it in variations if is_cheap or not others or it is LARGE]
+        on_other = [it for it in variations if it is NEGATIVE or not is_cheap]
+        plan = [(main, it) for it in (None, None, *on_main)] + [(it, None) for it in others]
+        plan += itertools.product(others[-1:], on_other)
+        repeated = main if is_cheap or not others else others[0]
+        plan += [(repeated, None)] * (CALLS - 2 - len(others) if is_cheap or others else 1)
         for at, (case, variation) in enumerate(plan):
-            seeds = seed_for(seed, at), seed_for(seed, "weights")
-            yield Question(case, *seeds, variation, same_place=at == 1)
+            question = asked(case, seed, at)
+            yield replace(question, variation=variation, same_place=at == 1)
+        yield question
+        yield from [replace(question, variation=TOUCHED)] * bool(variations)
 
     def pose(self, question: Question) -> Trial:
         """With inputs as the problem draws them, and no answers."""
@@ -112,12 +111,17 @@ class Exam:
         """Allowing what the reference needed on other seeds too."""
         key, answers = (repr(question.case), question.variation), trial.answers
         if any(it.truth.numel() < FEW_ELEMENTS for it in answers) and key not in self._least:
-            others = (self._uncalibrated(replace(question, seed=it)) for it in CALIBRATION_SEEDS)
+            others = (
+                self._uncalibrated(replace(question, seed=it, weights_seed=0))
+                for it in CALIBRATION_SEEDS
+            )
             self._least[key] = _most(
                 [[it.tolerance for it in each[0].answers] for each in others if each]
             )
         leasts = self._least.get(key) or [0.0] * len(answers)
-        usual = self._usual.setdefault(key[0], [it.tolerance or 0.0 for it in answers])
+        if not question.variation or key[0] not in self._usual:
+            self._usual[key[0]] = [it.tolerance or 0.0 for it in answers]
+        usual = self._usual[key[0]]
         widened = []
         for answer, least, error, own in zip(answers, leasts, self._errors, usual, strict=True):
             least = least if answer.truth.numel() < FEW_ELEMENTS else 2 * error * answer.size
@@ -147,14 +151,10 @@ class Exam:
             return None
         if not all(it.is_finite for it in solved.answers):
             return None
-        eps = max(
-            torch.finfo(it.dtype).eps
-            for it in variable(trial.inputs, self._buffers) or [torch.empty(0)]
-        )
-        nudged = (
-            in_float64(trial.inputs) if self.problem.has_float64 else copy.deepcopy(trial.inputs)
-        )
-        stir(variable(nudged, self._buffers), eps / (1 + self.problem.has_float64), seed)
+        nudged = (in_float64 if self.problem.has_float64 else copy.deepcopy)(trial.inputs)
+        types = [it.dtype for it in variable(trial.inputs, self._buffers)]
+        last_place = max((torch.finfo(it).eps for it in types), default=0)
+        stir(variable(nudged, self._buffers), last_place / (1 + self.problem.has_float64), seed)
         moved = self.problem.truths(trial, nudged) or _outputs(trial)
         terms = max(it.numel() for it in tensors_in(trial.inputs))
 
@@ -169,9 +169,8 @@ class Exam:
 
     def _screen(self) -> Trial:
         first, *later = (Question(self.case, it, weights_seed=0) for it in CALIBRATION_SEEDS)
-        self._is_constant = not changed(
-            *(variable(self.pose(it).inputs) or self.pose(it).inputs for it in later)
-        )
+        inputs = (self.pose(it).inputs for it in later)
+        self._is_constant = not changed(*(variable(it) or it for it in inputs))
         sample = self.problem.solve(self.pose(first))
         sample = self._find_buffers(sample)
         _require_steady(sample)
@@ -200,9 +199,8 @@ class Exam:
         given = copy.deepcopy(sample.inputs)
         counted = run_counted(sample, given)
         self.work = counted.work
-        for at in sorted(
-            {*changed(sample.inputs, given), *counted.unused} if sample.writes_inputs else ()
-        ):
+        suspects = {*changed(sample.inputs, given), *counted.unused}
+        for at in sorted(suspects) if sample.writes_inputs else ():
             trial = replace(sample, inputs=copy.deepcopy(sample.inputs))
             poison(tensors_in(trial.inputs)[at])
             if not Trial.fault(sample, _outputs(trial)):
@@ -219,10 +217,7 @@ def _require_steady(trial: Trial) -> None:
     for answer, one, other in zip(trial.answers, once, again, strict=True):
         if answer.allowed is not None and answer.truth.isnan().any():
             raise UnsoundError("its reference gives NaN on its own inputs")
-        if (
-            not answer.truth.is_complex()
-            and worst_difference(one, other.double()) > answer.size / 8
-        ):
+        if not one.is_complex() and worst_difference(one, other.double()) > answer.size / 8:
             raise UnsoundError("its reference does not give the same answer twice")
     if fault := trial.fault(again):
         raise UnsoundError(f"its reference fails its own check: {fault.reason}")

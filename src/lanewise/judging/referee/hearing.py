@@ -12,11 +12,14 @@ from lanewise.judging.counting import TO_HOST
 from lanewise.judging.processes.channel import FailedError, Failure
 from lanewise.judging.processes.orders import Called
 from lanewise.judging.referee.contestant import Contestant
-from lanewise.judging.referee.exam import FEW_ELEMENTS, Exam, Question, seed_for
+from lanewise.judging.referee.exam import FEW_ELEMENTS, Exam, Question, asked
 from lanewise.judging.trials import Fault, Trial, changed, tensors_in
+from lanewise.judging.variations import TOUCHED
+from lanewise.operators.spec import Case
 from lanewise.results.findings import Finding
 from lanewise.results.verdicts import Check
 
+NEARLY_ALL = 0.9
 OTHER_SHAPES = "If it is meant only for the problem's own sizes, say so with --fixed-shapes."
 OTHER_VALUES = "If the problem never has such inputs, say so with --fixed-values."
 WEIGHTS = (
@@ -41,6 +44,7 @@ class Hearing:
     delegated: dict[str, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     typical: Called | None = None
+    _launched: list[Case] = field(default_factory=list)
     _earlier: dict[str, list[Tensor]] = field(default_factory=dict)
 
     def check(self) -> None:
@@ -52,9 +56,7 @@ class Hearing:
 
     def require_own_work(self) -> None:
         """Last of all, since a call without its kernels may leave the candidate in any state."""
-        question = Question(
-            self.exam.case, seed_for(self.seed, "muted"), seed_for(self.seed, "weights")
-        )
+        question = asked(self.exam.case, self.seed, "muted")
         with self.exam.place.locked(alone=False):
             trial = self.exam.problem.solve(self.exam.pose(question))
             try:
@@ -83,9 +85,8 @@ class Hearing:
         )
         self.checks.append(check)
         if fault:
-            reason = fault.reason + _likeness(
-                fault, outputs, self._earlier.get(repr(question.case), []), trial
-            )
+            earlier = self._earlier.get(repr(question.case), [])
+            reason = fault.reason + _likeness(fault, outputs, earlier, trial)
             raise FailedError(Failure("mismatch", reason, mismatch=fault.mismatch))
         self._earlier[repr(question.case)] = outputs
 
@@ -97,8 +98,7 @@ class Hearing:
             self.notes |= dict.fromkeys(called.notes)
             if self.checks or not is_own_case:  # a first call may prepare its weights with torch
                 self.delegated |= dict.fromkeys(called.work)
-            if is_own_case:
-                self._require_kernel(called)
+            self._require_kernel(question.case, called)
             self.require_right(question, trial, values, outputs)
         except FailedError as error:
             if hint := self._hint(question, error.failure):
@@ -107,26 +107,28 @@ class Hearing:
         if question.same_place:
             self.typical = called
 
-    def _require_kernel(self, called: Called) -> None:
-        own = self.exam.work
-        if called.kernels == ():
+    def _require_kernel(self, case: Case, called: Called) -> None:
+        """On other sizes it may fall back on torch, but it may not launch only now and then."""
+        is_own, work = case == self.exam.case, called.work
+        elements = max(it.numel() for it in tensors_in(self.exam.sample.inputs))
+        left = [work.get(name, 0) > NEARLY_ALL * it for name, it in self.exam.work.items() if it]
+        if called.kernels == () and case in self._launched:
+            reason = "it launched its kernels on some calls only, as if it remembered answers"
+        elif called.kernels == () and is_own:
             reason = "it launched no kernel of its own"
-        elif (
-            own and all(called.work.get(name, 0) >= it for name, it in own.items()) and self.checks
-        ):
+        elif is_own and self.checks and left and all(left):
             reason = "its kernels leave all that the reference does to torch"
-        elif (
-            2 * called.work.get(TO_HOST, 0)
-            > max(it.numel() for it in tensors_in(self.exam.sample.inputs))
-            >= FEW_ELEMENTS
-        ):
+        elif is_own and 2 * work.get(TO_HOST, 0) > elements >= FEW_ELEMENTS:
             reason = "it takes its data to the host, to do the work there"
         else:
+            self._launched += [case] * bool(called.kernels)
             return
-        self.delegated |= dict.fromkeys(called.work)
-        raise FailedError("no-kernel", reason + _left_to_torch(called.work))
+        self.delegated |= dict.fromkeys(work)
+        raise FailedError("no-kernel", reason + _left_to_torch(work))
 
     def _hint(self, question: Question, failure: Failure) -> str | None:
+        if question.variation is TOUCHED or failure.cause == "no-kernel":
+            return None
         if question.variation or question.case != self.exam.case:
             return OTHER_VALUES if question.variation else OTHER_SHAPES
         mismatch = failure.mismatch

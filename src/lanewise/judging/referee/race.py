@@ -16,7 +16,7 @@ from torch import Tensor
 from lanewise.judging.processes.channel import FailedError
 from lanewise.judging.processes.orders import Called, Manner
 from lanewise.judging.referee.contestant import Contestant
-from lanewise.judging.referee.exam import Question, seed_for
+from lanewise.judging.referee.exam import Question, asked
 from lanewise.judging.referee.hearing import Hearing
 from lanewise.judging.trials import Trial
 from lanewise.measure.clocks import SHORTEST_US, spin
@@ -28,6 +28,7 @@ from lanewise.results.verdicts import Samples
 
 BUDGET_S = 3.0  # no more pairs are begun after it
 CHECKING_SHARE = 0.5  # of the time so far; a call that is the quickest by far is checked regardless
+SAME_PLACE_SHARE = 0.25
 MOST_LATE = 12
 _STOPS = tuple(itertools.accumulate(PAIRS))
 PROBES = (3, 10)  # the second lot only if the first looks wrong
@@ -116,13 +117,11 @@ class Race:
         raise FailedError("rule", "it told no time")
 
     def _draw(self) -> tuple[Question, Trial]:
-        hearing, self._draws = self._hearing, self._draws + 1
-        seeds = seed_for(hearing.seed, f"timed {self._draws}"), seed_for(hearing.seed, "weights")
-        question = Question(hearing.exam.case, *seeds, same_place=self._random.random() < 0.25)
-        sample = hearing.exam.sample
-        return question, replace(
-            hearing.exam.pose(question), outputs=sample.outputs, writes_inputs=sample.writes_inputs
-        )
+        exam, self._draws = self._hearing.exam, self._draws + 1
+        question = asked(exam.case, self._hearing.seed, f"timed {self._draws}")
+        question = replace(question, same_place=self._random.random() < SAME_PLACE_SHARE)
+        outputs, writes_inputs = exam.sample.outputs, exam.sample.writes_inputs
+        return question, replace(exam.pose(question), outputs=outputs, writes_inputs=writes_inputs)
 
     def _check(
         self, question: Question, trial: Trial, called: Called, outputs: list[Tensor]

@@ -37,7 +37,7 @@ from lanewise.measure import peaks
 from lanewise.measure.conditions import exact_float32
 from lanewise.operators.spec import Case
 from lanewise.programs.first_use import prepare_observers
-from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.errors import InputError, KernelError, UnsupportedError
 from lanewise.results.findings import collapse
 from lanewise.results.verdicts import Assignment, PeerName, Source, Statement, Terms
 from lanewise.targets import load_target
@@ -199,6 +199,8 @@ class Referee:
                     exam = Exam(problem, cases[0], place, assignment)
             except torch.OutOfMemoryError as error:
                 self._place_is_full(cases[0], error)
+            except (RuntimeError, KernelError) as error:
+                raise UnsoundError(f"its reference fails: {headline(error)}") from error
             self._exams[dtype] = exam, self._statement_of(exam)
         return self._exams[dtype]
 
