@@ -40,7 +40,7 @@ from lanewise.results.errors import InputError, OutOfMemoryError
 
 CHECK_BYTES_PER_ELEMENT = 32  # the array, its float64 twin, and what comparing them takes
 # An edge's size that is past the first, and far beyond the case's own, gives way to the second.
-MODEST_SIZE, LONG_SIZE = 8500, 4099
+MODEST_SIZE, LONG_SIZE = 8500, 8191
 # Kernels are written for one of these, and rightly refuse others.
 FIXED_SIZES = ("head_size", "head_dim", "embedding_dimension", "d_head", "d_k", "d_v")
 
