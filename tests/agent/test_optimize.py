@@ -74,6 +74,7 @@ def test_a_campaign_that_is_killed_resumes_and_leaves_a_diff_that_applies():
     assert "THREADS 256 " in Path(found["best"]).read_text()
 
 
+@pytest.mark.slow
 def test_a_wrong_start_is_not_tuned_and_measuring_again_agrees():
     Path("twice.h").write_text("__device__ inline float twice(float x) { return 3 * x; }\n")
     said = lanewise("optimize", "problem.py", "--start", "kernels/k.hip", "--json", "found.json")

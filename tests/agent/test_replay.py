@@ -7,8 +7,6 @@ import pytest
 from in_process import lanewise
 from made_up_judge import MadeUpJudge, fact, finished, taking
 
-from lanewise.agent.remeasuring import remeasure
-from lanewise.agent.replay import replay
 from lanewise.records.ledger import digest_of
 from lanewise.records.store import Store
 from lanewise.results.campaigns import Exchange, Proposal
@@ -168,9 +166,9 @@ def test_no_damage_to_a_file_gives_a_traceback(exported):
     ("now_us", "told"),
     [({}, None), ({50: 0}, "is now wrong"), ({50: 110}, "no faster"), ({60: 30}, "clearly faster")],
 )
-def test_measuring_again_says_what_no_longer_holds(exported, now_us, told):
+def test_measuring_again_says_what_no_longer_holds(exported, monkeypatch, now_us, told):
     judge = MadeUpJudge(time_of=lambda text: now_us.get(fact(text, "takes"), fact(text, "takes")))
-    found = remeasure(replay(Store().load(1)), judge, lambda _: None)
-    faults = [fault for it in found.measured for fault in it.faults]
-    assert (len(judge.jobs), found.agrees) == (6, told is None)
-    assert told is None or told in faults[0]
+    monkeypatch.setattr("lanewise.agent.workers.local.LocalWorkers", lambda _devices: judge)
+    said = lanewise("runs", "replay", saved(exported), "--measure")
+    assert (len(judge.jobs), said.status) == (6, 0 if told is None else 1)
+    assert (told or "nothing contradicts") in said.stdout
