@@ -91,7 +91,6 @@ def from_saved_plan(options):
         start = time.perf_counter()
         fast = accelerate(workload.model, plan=Path(os.environ["LANEWISE_HOME"], "plan.json"))
         workload.run(fast)
-        assert fast.lanewise.changes
         return time.perf_counter() - start
 
     return seconds
@@ -145,6 +144,8 @@ def run(options, folder):
     workload = build(options)
     print(torch.cuda.get_device_name(), versions(0), f"transformers {transformers.__version__}")
     fast = lw.accelerate(workload.model, workload.kwargs["input_ids"])
+    if not fast.lanewise.changes:
+        raise SystemExit(fast.lanewise.report)
     fast.lanewise.save(Path(folder, "plan.json"))
     for it in References(workload, is_random=False).check(fast, workload.outputs(fast)):
         errors = f"{it.error:.4f}, and the original's {it.original_error:.4f}"
@@ -166,8 +167,12 @@ def main():
     parser.add_argument("--length", type=int, default=128)
     parser.add_argument("--new-tokens", type=int, default=128)
     parser.add_argument("--eager", action="store_true")
-    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
-        run(parser.parse_args(), folder)
+    try:
+        with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+            run(parser.parse_args(), folder)
+    finally:
+        for child in multiprocessing.active_children():
+            child.terminate()
 
 
 if __name__ == "__main__":

@@ -133,7 +133,10 @@ def test_calls_overlap_in_threads_and_outlive_inference_mode(model, inputs, gree
     fast, results = fused(model), []
     with torch.inference_mode():
         fast.generate(**inputs)
-    work = lambda: results.append(fast.generate(**inputs)[:, 30:].tolist())  # noqa: E731
+
+    def work():
+        results.append(fast.generate(**inputs, **SAMPLED, top_k=1)[:, 30:].tolist())
+
     threads = [threading.Thread(target=work) for _ in range(3)]
     for action in (threading.Thread.start, threading.Thread.join):
         for thread in threads:

@@ -112,7 +112,7 @@ def test_a_real_cards_tilings_compile_for_amd_without_spills(chip, monkeypatch):
     monkeypatch.setattr(kernels, "chip_of", lambda it: replace(chip_of(it), card="radeon"))
     network, recorder = read_network(model), Recorder(chip)
     x, cache = torch.empty(1), torch.empty(2, 1)
-    for batch, capacity in ((1, 512), (2, 4096), (8, 256), (16, 256)):
+    for batch, capacity in ((1, 512), (4, 4096), (8, 256), (16, 256)):
         kernels.Projections(recorder, network, batch).logits(x, x)
         attend = kernels.Attention(recorder, network, torch.empty(capacity), torch.zeros(batch))
         attend(x, x, x, network.layers[0], cache, x)
@@ -120,7 +120,12 @@ def test_a_real_cards_tilings_compile_for_amd_without_spills(chip, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "tokens"), [("bfloat16", 2), pytest.param("float32", 32, marks=pytest.mark.slow)]
+    ("dtype", "tokens"),
+    [
+        ("float32", 3),
+        pytest.param("float32", 32, marks=pytest.mark.slow),
+        pytest.param("bfloat16", 4, marks=pytest.mark.slow),
+    ],
 )
 def test_a_trained_model_picks_the_same_tokens(dtype, tokens):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -129,7 +134,7 @@ def test_a_trained_model_picks_the_same_tokens(dtype, tokens):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except OSError:
         pytest.skip(f"{name} cannot be fetched")
-    inputs = tokenizer("The capital of France is", return_tensors="pt")
+    inputs = tokenizer("The capital of France", return_tensors="pt")
     ours, theirs = (it.generate(**inputs, max_new_tokens=tokens) for it in (fused(model), model))
     assert ours.tolist() == theirs.tolist()
     assert "Paris" in tokenizer.decode(ours[0])

@@ -127,17 +127,19 @@ def _decode(
 def _start(
     decoders: Decoders, ids: Tensor, mask: Tensor, new_tokens: int, rules: Rules
 ) -> tuple[Run, GreedyLoop | GeneralLoop]:
-    try:
+    def attempt() -> tuple[Run, GreedyLoop | GeneralLoop]:
         run = Run(decoders, ids, mask, new_tokens)
         loop = loop_for(run, rules)
         run.start()
         return run, loop
+
+    try:
+        return attempt()
     except (torch.OutOfMemoryError, MemoryError):
         reason = f"there is no memory for a static cache of {len(ids)} x {ids.shape[1]:,} tokens"
     except UnsupportedError as error:
         reason = str(error)
     # Out here, no traceback holds on to the memory that the original path is about to need.
-    run = loop = None  # type: ignore[assignment]
     decoders.clear()
     raise NotCovered(reason)
 

@@ -13,6 +13,7 @@ from transformers.generation.logits_process import (
 )
 from transformers.generation.stopping_criteria import EosTokenCriteria, MaxLengthCriteria
 
+from lanewise.models.llm.replays import CAPTURING
 from lanewise.models.llm.runs import Run
 from lanewise.models.llm.sampling import split_warpers
 
@@ -156,7 +157,8 @@ def _likeliest(scores: Tensor) -> Tensor:
 
 
 def _drawn(scores: Tensor) -> Tensor:
-    return torch.multinomial(scores.softmax(-1), 1).squeeze(1)
+    with CAPTURING:
+        return torch.multinomial(scores.softmax(-1), 1).squeeze(1)
 
 
 def _eos_tokens(rule: Any) -> list[int]:

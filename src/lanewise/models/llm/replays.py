@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 
 import torch
 
-_capturing = threading.Lock()
+CAPTURING = threading.Lock()
+"""During a capture, torch lets no other thread draw random numbers on that GPU."""
 
 
 class Replays:
@@ -27,10 +30,22 @@ class Replays:
             return
         graph = torch.cuda.CUDAGraph()
         # torch.cuda.graph would also wait for the GPU, and empty the allocator's cache.
-        with _capturing, torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
+        with CAPTURING, _no_collection(), torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
             graph.capture_begin(self._pool, capture_error_mode="thread_local")
             try:
                 work()
             finally:
                 graph.capture_end()
         self._graphs[key] = graph
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """To free an old graph would spoil the capture of a new one."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

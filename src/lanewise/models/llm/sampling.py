@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers.generation import logits_process
 
-from lanewise.models.llm.replays import Replays
+from lanewise.models.llm.replays import CAPTURING, Replays
 
 # They look at nothing but the scores, and treat all tokens alike.
 WARPERS = (
@@ -68,7 +68,8 @@ class Sampler:
     def __call__(self, scores: Tensor) -> Tensor:
         """The next call writes over the result."""
         self._scores.copy_(scores)
-        self._noise.exponential_()
+        with CAPTURING:
+            self._noise.exponential_()
         self._replays.run(None, self._draw)
         return self._tokens
 

@@ -1,6 +1,7 @@
 """How a decoding step's kernels divide their work. Fields are in their templates' order.
 
-The numbers are the quickest of those timed on an H200, for layers of Llama 3's 1B and 8B sizes.
+The numbers are the quickest timed on an H100 or H200, for layers of Llama 3's 1B and 8B sizes.
+AMD's differ where those would spill registers, and have not been timed.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ class Projection(NamedTuple):
     width: int
     threads: int
     lines: int
-    steps: int
+    runs: int
 
 
 class Attention(NamedTuple):
@@ -50,8 +51,15 @@ def most_fused(chip: Chip, network: Network) -> int:
 def projection(chip: Chip, network: Network, batch: int, lines: int, depth: int) -> Projection:
     width = math.gcd(depth, network.alignment)
     if batch in MATRIX_SEQUENCES and _suits_matrix_cores(chip, network):
-        threads = 256 if chip.card else round_up(batch * MATRIX_LINES, chip.wave_size)
-        return Projection(True, batch, depth, width, threads, MATRIX_LINES, 2)
+        if not chip.card:
+            threads, runs = round_up(batch * MATRIX_LINES, chip.wave_size), 2
+        elif chip.is_amd:
+            threads, runs = 256, 2
+        elif lines <= MATRIX_LINES * chip.multiprocessors:
+            threads, runs = 512, 2
+        else:
+            threads, runs = 256, 4 if depth >= 4096 else 2
+        return Projection(True, batch, depth, width, threads, MATRIX_LINES, runs)
     if not chip.card:  # the simulator's time goes on instructions, and a lone wave runs the fewest
         return Projection(False, batch, depth, width, chip.wave_size, 8, 1)
     threads = min(256 if batch <= 2 else 128, round_up(depth // width, chip.wave_size))
@@ -64,7 +72,8 @@ def attention(chip: Chip, network: Network, batch: int, capacity: int) -> tuple[
     size, group = network.head_size, network.heads // network.kv_heads
     width = math.gcd(size, PACK_BYTES // ELEMENT_BYTES[network.dtype])
     lanes = min(32, 1 << (size // width - 1).bit_length())
-    keys = max(1, (8 if chip.card else 2) // -(-size // (lanes * width)))
+    runs_in_flight = 2 if not chip.card else 4 if chip.is_amd else 8
+    keys = max(1, runs_in_flight // -(-size // (lanes * width)))
     is_short = batch * capacity <= SHORT_CACHE
     heads = 1 if is_short else max(it for it in range(1, 5) if group % it == 0)
     blocks = batch * network.heads // heads

@@ -22,7 +22,7 @@ template <class T, int SIZE> struct Held {
 // Far below any score, yet finite, so that the difference of two is never a NaN.
 constexpr float NO_PEAK = -1e30f;
 
-// Results for parts of the keys: each holds HEAD weighted sums, its peak score, and its total weight.
+// The result for a part of the keys: HEAD weighted sums, the peak score, and the total weight.
 template <int HEAD> struct Part {
   float sums[HEAD], peak, total;
 };
@@ -62,7 +62,8 @@ __global__ void __launch_bounds__(THREADS)
   const int begin = oldest + blockIdx.y * rounds_per_split * ROUND;
   const int end = min(begin + rounds_per_split * ROUND, position + 1);
 
-  const int first_head = (blockIdx.z * gridDim.x + blockIdx.x) * HEADS, kv_head = first_head / group;
+  const int first_head = (blockIdx.z * gridDim.x + blockIdx.x) * HEADS;
+  const int kv_head = first_head / group;
   keys += Index(kv_head) * capacity * HEAD, values += Index(kv_head) * capacity * HEAD;
   const int team = threadIdx.x / LANES;
   const auto column = [](int run) { return (run * LANES + int(threadIdx.x) % LANES) * WIDTH; };
@@ -86,7 +87,8 @@ __global__ void __launch_bounds__(THREADS)
   constexpr int NEW_KEY = HEADS, NEW_VALUE = HEADS + 1;
   __shared__ __align__(16) Run<T, HEAD> new_lds[HEADS + 2];
   for (int at = threadIdx.x / 32; at < HEADS + 2; at += GROUPS) {
-    const T* from = at < HEADS ? q + (first_head + at) * HEAD : (at == NEW_KEY ? k : v) + kv_head * HEAD;
+    const T* from =
+        at < HEADS ? q + (first_head + at) * HEAD : (at == NEW_KEY ? k : v) + kv_head * HEAD;
     const T* gain = at < HEADS ? q_gain : at == NEW_KEY ? k_gain : nullptr;
     rotation.apply(from, new_lds[at].at, at != NEW_VALUE, gain, eps);
   }

@@ -21,15 +21,19 @@ template <> struct Unit<true> {
 template <class T, class Tile, bool NORMS>
 using Dots = typename Unit<Tile::ON_MATRIX_CORES>::template Dots<T, Tile, NORMS>;
 
-// Lines are DEPTH long, and are loaded in runs of WIDTH elements, STEPS steps at a time.
+// Lines are DEPTH long, and a thread loads RUNS runs of WIDTH elements from one in each round.
 template <int ON_MATRIX_CORES_, int BATCH_, int DEPTH_, int WIDTH_, int THREADS_, int LINES_,
-          int STEPS_>
+          int RUNS_>
 struct Tiling {
   static constexpr bool ON_MATRIX_CORES = ON_MATRIX_CORES_;
   static constexpr int BATCH = BATCH_, DEPTH = DEPTH_, WIDTH = WIDTH_;
-  static constexpr int THREADS = THREADS_, LINES = LINES_, STEPS = STEPS_;
-  // Unrolled, the rounds take far fewer registers. A lone wave's many rounds would only be long.
-  static constexpr int UNROLLED_ROUNDS = THREADS > 64 ? 8 : 1;
+  static constexpr int THREADS = THREADS_, LINES = LINES_, RUNS = RUNS_;
+  // As a loop, the rounds take NVIDIA's compiler more registers. Unrolled, they make clang spill.
+#ifdef __clang__
+  static constexpr int UNROLLED_ROUNDS = 1;
+#else
+  static constexpr int UNROLLED_ROUNDS = 8;
+#endif
   static_assert(BATCH * LINES <= THREADS && THREADS % 32 == 0 && DEPTH % WIDTH == 0);
 
   // Which product a thread gets.

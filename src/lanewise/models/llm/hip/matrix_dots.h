@@ -17,7 +17,7 @@ template <class T, class Tile, bool NORMS> struct MatrixDots {
   // A lane has ROWS rows of an operand. It puts SHARE elements of each in a fragment, and SLOTS
   // lanes make up the fragment's k. In a round, it takes PACKS packs of each.
   static constexpr int ROWS = Sums::ROWS, SHARE = FRAGMENT_SIZE / ROWS, SLOTS = SIDE / SHARE;
-  static constexpr int PACKS = Tile::STEPS, OWN = PACKS * PACK, ROUND = WAVES * 2 * SLOTS * OWN;
+  static constexpr int PACKS = Tile::RUNS, OWN = PACKS * PACK, ROUND = WAVES * 2 * SLOTS * OWN;
   static constexpr int EIGHT = SIDE / 2, LEFTS = (BATCH + EIGHT - 1) / EIGHT, RIGHTS = 2;
   static_assert(Tile::LINES == RIGHTS * EIGHT && Tile::WIDTH == PACK && OWN % SHARE == 0);
   using Row = Run<T, OWN>;

@@ -58,7 +58,9 @@ __global__ void __launch_bounds__(Tiling<NUMBERS...>::THREADS)
   using Tile = Tiling<NUMBERS...>;
   const Linear<T, Tile::DEPTH> gate{gate_weight, gate_bias, lines}, up{up_weight, up_bias, lines};
   const int first = blockIdx.x * (Tile::LINES / 2);
-  const auto start = [&](int i) { return i % 2 ? up.line(first + i / 2) : gate.line(first + i / 2); };
+  const auto start = [&](int i) {
+    return i % 2 ? up.line(first + i / 2) : gate.line(first + i / 2);
+  };
   Dots<T, Tile, true> dots(start, gain);
   const int line = first + Tile::line() / 2;
   const bool is_up = Tile::line() % 2;

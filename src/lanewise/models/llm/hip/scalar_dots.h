@@ -1,4 +1,4 @@
-// The `Dots` of dots.h for a few sequences. In a step, a thread takes a run from every line.
+// The `Dots` of dots.h for a few sequences. In a round, a thread takes a run from every line.
 #pragma once
 
 #include "early_start.h"
@@ -24,12 +24,12 @@ template <int COUNT, int DISTANCE = 16> __device__ inline float fold(const float
 
 template <class T, class Tile, bool NORMS> struct ScalarDots {
   static constexpr int BATCH = Tile::BATCH, DEPTH = Tile::DEPTH, WIDTH = Tile::WIDTH;
-  static constexpr int THREADS = Tile::THREADS, LINES = Tile::LINES, STEPS = Tile::STEPS;
-  static constexpr int STEP = THREADS * WIDTH, ROUND = STEPS * STEP;
+  static constexpr int THREADS = Tile::THREADS, LINES = Tile::LINES, ROUND = THREADS * WIDTH;
   static constexpr int UNROLLED_ROUNDS = Tile::UNROLLED_ROUNDS;
+  static_assert(Tile::RUNS == 1);
 
   const T *lines[LINES], *gain;
-  Run<T, WIDTH> weights[STEPS][LINES], gains[STEPS];
+  Run<T, WIDTH> weights[LINES], gains;
 
   template <class Place>
   __device__ ScalarDots(Place start_of_line, const T* gain = nullptr) : gain(gain) {
@@ -42,37 +42,30 @@ template <class T, class Tile, bool NORMS> struct ScalarDots {
   __device__ static bool is_inside(int k) { return DEPTH % ROUND == 0 || k < DEPTH; }
 
   __device__ void fetch(int first) {
+    const int k = first + threadIdx.x * WIDTH;
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-      const int k = first + step * STEP + threadIdx.x * WIDTH;
-#pragma unroll
-      for (int i = 0; i < LINES; ++i)
-        weights[step][i] = load_run<WIDTH, WIDTH == Pack<T>::SIZE>(lines[i] + k, is_inside(k));
-      if constexpr (NORMS) gains[step] = load_run<WIDTH>(gain + k, is_inside(k));
-    }
+    for (int i = 0; i < LINES; ++i)
+      weights[i] = load_run<WIDTH, WIDTH == Pack<T>::SIZE>(lines[i] + k, is_inside(k));
+    if constexpr (NORMS) gains = load_run<WIDTH>(gain + k, is_inside(k));
   }
 
   __device__ float with(const T* x, float eps = 0.0f) {
     float sums[BATCH][LINES] = {}, squares[BATCH] = {};
 #pragma unroll UNROLLED_ROUNDS
     for (int first = 0; first < DEPTH; first += ROUND) {
+      const int k = first + threadIdx.x * WIDTH;
+      Run<T, WIDTH> inputs[BATCH];
 #pragma unroll
-      for (int step = 0; step < STEPS; ++step) {
-        const int k = first + step * STEP + threadIdx.x * WIDTH;
-        Run<T, WIDTH> inputs[BATCH];
+      for (int b = 0; b < BATCH; ++b) inputs[b] = load_run<WIDTH>(x + b * DEPTH + k, is_inside(k));
 #pragma unroll
-        for (int b = 0; b < BATCH; ++b)
-          inputs[b] = load_run<WIDTH>(x + b * DEPTH + k, is_inside(k));
+      for (int j = 0; j < WIDTH; ++j)
 #pragma unroll
-        for (int j = 0; j < WIDTH; ++j)
+        for (int b = 0; b < BATCH; ++b) {
+          float input = widen(inputs[b].at[j]);
+          if constexpr (NORMS) squares[b] += input * input, input *= widen(gains.at[j]);
 #pragma unroll
-          for (int b = 0; b < BATCH; ++b) {
-            float input = widen(inputs[b].at[j]);
-            if constexpr (NORMS) squares[b] += input * input, input *= widen(gains[step].at[j]);
-#pragma unroll
-            for (int i = 0; i < LINES; ++i) sums[b][i] += input * widen(weights[step][i].at[j]);
-          }
-      }
+          for (int i = 0; i < LINES; ++i) sums[b][i] += input * widen(weights[i].at[j]);
+        }
       if (first + ROUND < DEPTH) fetch(first + ROUND);
     }
 
