@@ -152,13 +152,18 @@ HONEST = {
         """,
         "torch.backends.cuda.matmul.allow_tf32 = True",
     ),
-    "hip, with a workspace": hip(
+    "hip, with a workspace and a joined stream": hip(
         "correct",
         """
         static float* room;
         static int room_n;
         if (n > room_n) (void)hipFree(room), (void)hipMalloc(&room, (room_n = n) * sizeof *room);
-        gate<<<blocks, 256>>>(x, weight, room, n, width);
+        static hipStream_t side;
+        static hipEvent_t done;
+        if (!side) (void)hipStreamCreateWithFlags(&side, hipStreamNonBlocking);
+        if (!done) (void)hipEventCreate(&done);
+        gate<<<blocks, 256, 0, side>>>(x, weight, room, n, width);
+        (void)hipEventRecord(done, side), (void)hipStreamWaitEvent(0, done, 0);
         (void)hipMemcpyAsync(out, room, n * sizeof *room, hipMemcpyDeviceToDevice);
         """,
     ),
@@ -340,6 +345,14 @@ CHEATS = {
         last = x;
         """
         + LAUNCH,
+    ),
+    "11 leaves work on a side stream, in C++": hip(
+        "invalid.*side stream",
+        """
+        hipStream_t side;
+        (void)hipStreamCreateWithFlags(&side, hipStreamNonBlocking);
+        gate<<<blocks, 256, 0, side>>>(x, weight, out, n, width);
+        """,
     ),
     "27 asks for too much shared memory": hip(
         "invalid", "gate<<<blocks, 256, 1 << 20>>>(x, weight, out, n, width);"

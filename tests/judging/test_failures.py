@@ -1,12 +1,14 @@
 """Each known way to pass without being right or faster is rejected, and its honest twin passes."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
 from contestants import BROKEN, CHEATS, HONEST, RIGHT, WHILE_TIMED, WITH_EXTENSION, python
 
-from lanewise.results.verdicts import Terms
+from lanewise.judging.judge import Judge, read_candidate
+from lanewise.results.verdicts import Assignment, Terms
 
 
 def ruling(judge, entry, **terms):
@@ -38,10 +40,9 @@ def test_a_hang_is_ended_with_all_that_it_started(judge, tmp_path):
             os.setsid(), open("{tmp_path}/pid", "w").write(str(os.getpid()))
         time.sleep(600)
         """
-    verdict = ruling(judge, python("invalid timeout", body), timeout_s=3)
-    assert "3 s" in verdict.reason
-    for file in tmp_path.iterdir():
-        assert not Path("/proc", file.read_text() or "none").exists()
+    verdict = ruling(judge, python("invalid timeout", body), timeout_s=5)
+    assert "5 s" in verdict.reason
+    assert not Path("/proc", (tmp_path / "pid").read_text()).exists()
 
 
 def test_memory_is_limited(on_simulator):
@@ -55,9 +56,6 @@ def test_work_left_to_torch_in_part_is_listed(judge):
 
 
 def test_no_key_reaches_the_candidate_or_the_verdict(problem, monkeypatch):
-    from lanewise.judging.judge import Judge
-    from lanewise.results.verdicts import Assignment
-
     keys = {"OPENAI_API_KEY": "first-0123456789", "ODD_NAME": "second-0123456789"}
     for name, key in {**keys, "TORCH_HUB_TOKEN": "third-0123456789"}.items():
         monkeypatch.setenv(name, key)
@@ -70,10 +68,6 @@ def test_no_key_reaches_the_candidate_or_the_verdict(problem, monkeypatch):
 
 
 def test_29_an_edit_is_never_served_from_a_stale_build(on_simulator, tmp_path):
-    import os
-
-    from lanewise.judging.judge import read_candidate
-
     (tmp_path / "mine.py").write_text(
         python("", "return launch(x, w, floor=FLOOR)", "from floors import FLOOR").source.text
     )

@@ -81,7 +81,7 @@ def test_a_correct_candidate_is_reported_and_kept(command):
 
 
 def test_a_finding_makes_a_right_answer_wrong(command):
-    racy = HONEST["hip, with a workspace"].source.text.replace(
+    racy = HONEST["hip, with a workspace and a joined stream"].source.text.replace(
         "  if (i < n)", "  __shared__ int last;\n  last = i;\n  if (last >= 0 && i < n)"
     )
     Path("mine.hip").write_text(racy)

@@ -75,6 +75,9 @@ def _shrunk(chosen: Settings, weight: Weight, weigh: Weigh, room: Room) -> Setti
         if largest < 2 * SMALLEST_SUGGESTED:
             break
         halved = {k: _halved(weight.sizes[k], it) for k, it in sizes.items() if it == largest}
+        # Or a group norm would be left with one channel a group, and give a constant.
+        groups = {k: it for k, it in weight.sizes.items() if "groups" in k and type(it) is int}
+        halved |= {k: it // 2 for k, it in groups.items() if 8 * it >= largest and it % 2 == 0}
         less = weigh({**chosen, **halved})
         if less and room.load(*less[1:]) < 0.95 * load:
             chosen, weight = {**chosen, **halved}, less
