@@ -177,14 +177,21 @@ def test_a_kernel_is_named_without_its_arguments():
     assert kernel_name("void cutlass::Kernel2<cutlass_80_gemm>(x::Params)") == "cutlass_80_gemm"
 
 
-def test_own_kernels_are_listed_and_the_agents_winner_is_tried():
+@pytest.mark.triton
+def test_a_triton_kernel_is_listed_by_its_file_and_line():
+    Path("own.py").write_text(OWN_KERNEL.replace("is_cuda", "is_cpu").replace("cuda", "cpu"))
+    document = lanewise("model", "own.py", "--json", "-").json
+    (own,) = (it for it in document["profile"]["operators"] if it["triton"])
+    assert (own["name"], own["file"], own["line"], own["bytes"]) == ("double", "own.py", 5, 1024)
+    assert any(it["command"].endswith("--kernel double") for it in document["hot_spots"])
+
+
+@pytest.mark.slow
+def test_a_file_that_asks_for_cuda_gets_it_and_the_agents_winner_is_tried():
     Path("own.py").write_text(OWN_KERNEL)
     words = ["model", "own.py", "--optimize", "--budget", "1", "--json", "-", "--output", "out"]
     done = subprocess.run([*LANEWISE, *words], capture_output=True, text=True, timeout=600)
     document = json.loads(done.stdout or pytest.fail(done.stderr))
-    (own,) = (it for it in document["profile"]["operators"] if it["triton"])
-    assert (own["name"], own["file"], own["line"]) == ("double", "own.py", 5)
-    assert any(it["command"].endswith("--kernel double") for it in document["hot_spots"])
     (winner,) = (it for it in document["attempts"] if it["outcome"] != "not-applicable")
     assert (winner["change"], winner["outcome"], winner["calls"]) == ("winner", "checked", 1)
 

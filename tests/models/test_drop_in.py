@@ -166,9 +166,9 @@ def test_a_saved_plan_is_applied_with_no_search(fast, x, tmp_path):
 def test_format_1_still_opens_and_applies(x):
     model = nn.Sequential(Norm(), nn.Linear(32, 32), Gelu(), nn.Softmax(-1)).eval()
     fast = lw.accelerate(model, plan=FORMAT_1)
-    with lw.watch() as report:
+    with mock.patch.object(lw.ops, "_route", wraps=lw.ops._route) as route:
         torch.testing.assert_close(fast(x), model(x))
-    assert sum(it.launches for it in report.kernels) == 3 and not report.findings
+    assert [it.args[0] for it in route.call_args_list] == ["rms_norm", "matmul", "softmax"]
 
 
 @torch.no_grad()

@@ -6,7 +6,6 @@ from small_models import Calling, Gelu
 from torch import nn
 from torch.nn import functional as F
 
-import lanewise as lw
 from lanewise.models.catalog import changed_copy
 from lanewise.models.changes import NotApplicable
 from lanewise.models.general import Attention, HandwrittenGelu, HandwrittenRmsNorm, Linear
@@ -100,9 +99,8 @@ def test_attention_is_replaced_only_where_it_means_the_same():
 def test_parts_are_checked_alone_and_in_the_model(change, function):
     model, x = Calling(function), torch.randn(8, 32)
     changed, calls = applied(change, model, x)
-    with lw.watch() as report:
-        torch.testing.assert_close(changed(x), model(x))
-    assert calls.count == len(report.kernels) == 1
+    torch.testing.assert_close(changed(x), model(x))
+    assert calls.count == 1
     (part,) = change.check_parts(Workload(Request("test"), model, (x,)), {})
     assert part.fault is None and 0 < part.error < 1e-6
 

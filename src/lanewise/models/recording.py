@@ -171,8 +171,8 @@ class _Recorder(Interceptor):
         new = [it for it in found_in(result, Tensor) if storage_id(it) not in known]
         if reason := self._hazard_in(operator, arguments, read, [*written, *new]):
             self._note(reason)
-        for storage in map(storage_id, new):
-            self._derived.discard(storage)
+        # A freed tensor's id is used again. `torch.tensor` makes one unseen, and then lifts it.
+        self._derived -= known if name == "lift_fresh" else set(map(storage_id, new))
         if not self._derived.isdisjoint(known):
             self._derived.update(map(storage_id, [*written, *new]))
         if any(it.is_nested or it.numel() for it in [*written, *new]) and "empty" not in name:

@@ -107,6 +107,8 @@ def _class_for(config: Any, transformers: Any) -> Any:
         kind = getattr(transformers, str(name), None)
         if isinstance(kind, type) and hasattr(kind, "from_pretrained"):
             return kind
+    if config.model_type == "timm_wrapper" and config.num_labels:  # its config names no class
+        return transformers.AutoModelForImageClassification
     is_decoder = config.model_type in known.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not (
         config.model_type in known.MODEL_FOR_MASKED_LM_MAPPING_NAMES or config.is_encoder_decoder
     )
