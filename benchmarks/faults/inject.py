@@ -32,7 +32,7 @@ from lanewise.operators.ladder import ladder
 from lanewise.operators.spec import load_operator, operator_names
 from lanewise.results.verdicts import Assignment, Source, Terms
 
-ORACLE_S = 300
+ORACLE_S = 120
 MOST_ELEMENTS, MOST_FLOPS = 300_000, 10_000_000
 CONTROL = "control"
 RUNG = """\
@@ -124,7 +124,7 @@ def examine(problem, dtype, mutants, device, oracle, until=math.inf):
             entry = asdict(mutant) | {"effect": effect, "why": why}
             del entry["text"]
             entry["device"] = judge.statement.product if device[:3] == "gpu" else device
-            if effect != "no-build":
+            if effect in ("same", "changed"):
                 verdict = judge.judge(Source(str(path), mutant.text), Terms(timed=False))
                 entry |= {"verdict": verdict.verdict, "cause": verdict.cause}
                 entry["reason"] = verdict.reason[:300]
