@@ -144,7 +144,8 @@ class _Recorder(Interceptor):
             return args[0]
         varies = op._opname not in _READ_ONLY_SHAPES and any(it in self.nodes for it in tensors)
         if varies and _reads_values(op, args):
-            raise Untraceable(f"what it does next depends on its data, through {op}")
+            name = "item" if op is aten._local_scalar_dense.default else op._opname
+            raise Untraceable(f"what it does next depends on its data, through {name}")
         result = (
             _blank_convolution(*args) if varies and _is_plain(op, args) else op(*args, **kwargs)
         )
