@@ -94,6 +94,16 @@ def test_few_outputs_split_their_work_and_many_do_not():
     assert first_of_attention(1, 1).splits > 1 == first_of_attention(4, 9000).splits
 
 
+def test_a_single_wave_needs_no_cluster_unless_its_rows_straddle_lines():
+    def sharers(k):
+        along_k = Matrix(0, k, 1, is_aligned=True)
+        problem = Matmul(0, "bfloat16", 1, 512, 2048, k, along_k, along_k)
+        first = matmul_tilings.offered(problem, H100, CLUSTERS)[0]
+        return first.down * first.across
+
+    assert sharers(1024) == 1 < sharers(1032)
+
+
 def test_a_divisor_divides_exactly_below_two_to_the_31():
     random = Random(3)
     for value in [1, 2, 3, 2**30, 2**31 - 1, *(size(random, 2**31) for _ in range(500))]:

@@ -19,12 +19,14 @@ from lanewise.operators.matmul.hopper_tilings import (
     GATHERED,
     MANY_TILES,
     MAX_CLUSTER,
+    ONE_TILE,
     RING_BYTES,
     WGMMA_M,
     Tiling,
     Work,
     cut,
     offered,
+    straddles_lines,
 )
 from lanewise.operators.matmul.problem import Matrix, Problem
 from lanewise.operators.tables import choose
@@ -87,13 +89,15 @@ def plan_tiling(device: Device, problem: Problem, tiling: Tiling) -> Launch:
     x_box, x_bytes = _boxes(x, rows, tiling.rows)
     y_box, y_bytes = _boxes(y, columns, tiling.columns)
     x_is_read_once, y_is_read_once = work.across == 1 < work.down, work.down == 1 < work.across
+    # In a single wave, all that need a line ask for it at about the same time.
+    is_one_wave = work.ending == ONE_TILE and not straddles_lines(problem)
     x_ranks = sum(1 << at * tiling.down for at in range(tiling.across))
     sizes = (
         *(problem.m, problem.n, work.stages, tiling.down),
         *_order(tiling, work, at_once),
         *divmod(-(-problem.k // BLOCK_K), tiling.splits),
-        *(x_ranks, x_is_read_once, x.batch_stride > 0),
-        *((1 << tiling.down) - 1, y_is_read_once, y.batch_stride > 0),
+        *(x_ranks, x_is_read_once or is_one_wave, x.batch_stride > 0),
+        *((1 << tiling.down) - 1, y_is_read_once or is_one_wave, y.batch_stride > 0),
         x_bytes + y_bytes,
         max(0, round_up(rows, 8) - tiling.rows),
         max(0, round_up(columns, 8) - tiling.columns),

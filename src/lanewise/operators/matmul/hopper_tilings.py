@@ -82,26 +82,39 @@ def cut(tiling: Tiling, problem: Problem, chip: Chip, resident_clusters: Sequenc
 
 
 class Costs(NamedTuple):
-    """In microseconds, fitted to timings of 18 tilings each of 137 products on an H200."""
+    """In microseconds, fitted to timings of about 9 tilings each of 55 products on an H200.
 
-    start: float = 5.39
-    product: float = 1.79e-5
-    lds_line: float = 5.46e-4
-    l2_line: float = 1.47e-5
-    port_line: float = 6.66e-4
-    dram_line: float = 3.03e-5
-    latency: float = 1.08
-    tile: float = 0.639
-    cluster: float = 0.1
-    sharer: float = 1.21e-3
-    gather: float = 0.8
-    gathered_sum: float = 1.32e-4
-    stored_sum: float = 3.95e-5
-    blend: float = 6.8
-    dram_blend: float = 1.86
+    The blocks of a single wave ask L2 for the same lines in step, and then a line costs so little
+    that a cluster seldom repays its start.
+    """
+
+    start: float = 2.58
+    product: float = 1.50e-5
+    lds_line: float = 5.55e-4
+    l2_line: float = 1.08e-5
+    l2_line_in_step: float = 5.06e-6
+    l2_line_straddling: float = 1.31e-5
+    straddling_request: float = 7.50e-4
+    port_line: float = 6.43e-4
+    dram_line: float = 2.96e-5
+    latency: float = 0.952
+    tile: float = 0.572
+    any_cluster: float = 0.137
+    cluster: float = 0.0559
+    sharer: float = 9.91e-4
+    gather: float = 0.826
+    gathered_sum: float = 1.16e-4
+    stored_sum: float = 5.81e-5
+    blend: float = 7.35
+    dram_blend: float = 1.38
 
 
 COSTS = Costs()
+
+
+def straddles_lines(problem: Problem) -> bool:
+    """Whether the rows of some boxes lie across two of L2's lines, which doubles the requests."""
+    return any(it.leading_stride % BOX_WIDTH for it in (problem.a, problem.b))
 
 
 def estimate_us(tiling: Tiling, work: Work, problem: Problem, costs: Costs = COSTS) -> Any:
@@ -111,11 +124,16 @@ def estimate_us(tiling: Tiling, work: Work, problem: Problem, costs: Costs = COS
     waves = -(-work.tiles // np.maximum(work.resident, 1))
     blocks = work.tiles * cluster / waves
     steps = -(-problem.k // (BLOCK_K * tiling.splits))
+    l2_line = np.where(work.ending == ONE_TILE, costs.l2_line_in_step, costs.l2_line)
+    request = 0.0
+    if straddles_lines(problem):
+        l2_line, request = costs.l2_line_straddling, costs.straddling_request
     step = slowest(
         costs.blend,
         costs.product * rows * columns,
         costs.lds_line * rows / 64 * (64 + columns),
-        costs.l2_line * blocks * (rows / tiling.across + loaded / tiling.down),
+        l2_line * blocks * (rows / tiling.across + loaded / tiling.down),
+        request * (rows / tiling.across + loaded / tiling.down),
         costs.port_line * (rows + loaded),
         costs.latency / np.maximum(work.stages - 1, 0.1),
     )
@@ -126,7 +144,8 @@ def estimate_us(tiling: Tiling, work: Work, problem: Problem, costs: Costs = COS
     busy = slowest(
         costs.dram_blend, waves * (steps * step + each_tile), costs.dram_line * elements / 64
     )
-    return costs.start + busy + costs.cluster * np.log2(cluster) + costs.stored_sum * rows * columns
+    meeting = costs.any_cluster * (cluster > 1) + costs.cluster * np.log2(cluster)
+    return costs.start + meeting + busy + costs.stored_sum * rows * columns
 
 
 def offered(problem: Problem, chip: Chip, resident_clusters: Sequence[int]) -> list[Tiling]:
