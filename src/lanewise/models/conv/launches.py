@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lanewise.compiler.options import Options
 from lanewise.compiler.units import unit_from_text
-from lanewise.devices.interface import LoadedKernel
+from lanewise.devices.interface import Device, LoadedKernel
 from lanewise.models.conv.layers import Layer, Reduction, words
 from lanewise.models.conv.sources import THREADS, Source
 from lanewise.models.conv.tilings import Tiling, best_tiling
@@ -148,17 +148,16 @@ def window_launch(layer: Layer, operands: Operands, starts_early: bool) -> Launc
 def formula_launch(source: Source, tensors: Sequence[Tensor]) -> Launch:
     """The last tensor is the output."""
     out = tensors[-1]
-    device = device_of(out.get_device(), None)
+    device: Any = device_of(out.get_device(), None)  # every kind of it can be hashed
     shape = chip_of(device).starting_early(LaunchShape((source.blocks, 1, 1), (THREADS, 1, 1)))
     extents = [Extent(span_bytes(it), it is out) for it in tensors]
     return prepare(_formula_kernel(device, source.text), shape, out.get_device(), extents, ())
 
 
 @functools.cache
-def _formula_kernel(device: Any, text: str) -> LoadedKernel:
+def _formula_kernel(device: Device, text: str) -> LoadedKernel:
     unit = unit_from_text(text, Options(include_dirs=(str(INCLUDE), str(KERNELS))))
-    kernel: LoadedKernel = device.load(unit, ["formula"])[0]
-    return kernel
+    return device.load(unit, ["formula"])[0]
 
 
 def _prepared(
