@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -31,7 +32,8 @@ class Cluster:
 
     def judging_worker(self):
         """Waits for one that has a job."""
-        for _ in range(6000):
+        deadline = time.monotonic() + 180
+        while time.monotonic() < deadline:
             for process in self.processes():
                 with contextlib.suppress(psutil.Error):
                     if "_Worker.call" in "".join(process.cmdline()[:1]):
@@ -73,18 +75,18 @@ def users_files(tmp_path):
     return ["mine/problem.py", "--start", "mine/start.hip", *SIZES]
 
 
-def read_until(process, word):
-    said = []
-    while word not in "".join(said[-1:]):
-        said.append(process.stdout.readline())
+def wait_for_start(driver):
+    """Until it has been judged."""
+    said = [""]
+    while said[-1].split()[:2] != ["1", "start"]:
+        said.append(driver.stdout.readline())
         assert said[-1], "".join(said)
 
 
 def test_a_worker_that_is_killed_loses_no_candidate(cluster, users_files, tmp_path):
     with cluster.optimize(tmp_path, *users_files, "--budget", "3") as driver:
-        read_until(driver, "campaign 1:")
+        wait_for_start(driver)
         shutil.rmtree(tmp_path / "mine")
-        read_until(driver, "start")
         victim = cluster.judging_worker()
         judges = victim.children(recursive=True)
         victim.kill()
@@ -109,8 +111,8 @@ def test_a_worker_that_is_killed_loses_no_candidate(cluster, users_files, tmp_pa
 def test_a_candidate_under_which_every_worker_dies_costs_one_verdict(
     cluster, users_files, tmp_path
 ):
-    with cluster.optimize(tmp_path, *users_files, "--budget", "1") as driver:
-        read_until(driver, "campaign 1:")
+    with cluster.optimize(tmp_path, *users_files, "--budget", "2") as driver:
+        wait_for_start(driver)
         for _ in range(3):
             victim = cluster.judging_worker()
             victim.kill()
@@ -118,6 +120,19 @@ def test_a_candidate_under_which_every_worker_dies_costs_one_verdict(
         said = driver.stdout.read()
     assert "3 workers in turn died while judging it" in said
     assert "Traceback" not in said
+
+
+@pytest.mark.slow
+def test_an_interrupt_ends_the_workers_and_the_campaign_goes_on(cluster, users_files, tmp_path):
+    with cluster.optimize(tmp_path, *users_files, "--budget", "2") as driver:
+        wait_for_start(driver)
+        worker = cluster.judging_worker()
+        driver.send_signal(signal.SIGINT)
+        said = driver.stdout.read()
+    assert (driver.returncode, "Traceback" in said) == (130, False), said
+    worker.wait(60)
+    with cluster.optimize(tmp_path, "--resume") as driver:
+        assert "2 candidates judged" in driver.stdout.read()
 
 
 @pytest.mark.slow

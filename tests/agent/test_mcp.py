@@ -14,8 +14,7 @@ from made_up_judge import MadeUpJudge, taking
 from mcp import Client, StdioServerParameters
 
 from lanewise.agent.server import tools
-from lanewise.agent.server.desk import Desk
-from lanewise.results.campaigns import Budget
+from lanewise.agent.server.desk import Conditions, Desk
 
 pytestmark = pytest.mark.anyio
 
@@ -43,8 +42,8 @@ def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def connected(judge=None, **budget):
-    return Client(tools.make_server(Desk(judge or MadeUpJudge(), Budget(**budget))))
+def connected(judge=None, **conditions):
+    return Client(tools.make_server(Desk(judge or MadeUpJudge(), Conditions(**conditions))))
 
 
 def kernel(time_us, **facts):
@@ -130,7 +129,7 @@ def test_the_server_ends_with_its_client_though_a_call_is_stuck():
 async def test_only_submit_changes_the_best_and_finish_times_it_again():
     judge = MadeUpJudge()
     Path("quick.py").write_text(kernel(50))
-    async with connected(judge, candidates=3) as client:
+    async with connected(judge, candidates=3, fixed_shapes=True, timeout_s=5) as client:
         await call(client, "start", problem="add", source=kernel(100))
         for tool in ("check", "time"):
             await call(client, tool, source=kernel(10), settings=["n=7"])
@@ -140,6 +139,9 @@ async def test_only_submit_changes_the_best_and_finish_times_it_again():
         assert "budget of candidates is spent" in await refusal(client, "submit", source=kernel(1))
         finished = await call(client, "finish", output="out")
         second = await call(client, "history", attempt=2)
+    assert {(it.task.assignment.other_shapes, it.task.timeout_s) for it in judge.jobs} == {
+        (False, 5)
+    }
     checked, timed, versus = judge.jobs[1:4]
     assert (checked.timed, checked.task.assignment.settings) == (False, ("n=7",))
     assert (timed.rival.text, versus.rival, versus.task.baseline) == (kernel(100), None, "compile")

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from lanewise.cli.documents import tell
-from lanewise.cli.options import Device
+from lanewise.cli.options import Device, FixedShapes, FixedValues
 from lanewise.results.errors import UnsupportedError
 
 
@@ -18,6 +18,18 @@ def mcp(
     device: Device = None,
     budget: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most candidates in a campaign.")
+    ] = None,
+    fixed_shapes: FixedShapes = False,
+    fixed_values: FixedValues = False,
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001, max=86_400, metavar="SECONDS", help="For each call of a candidate."
+        ),
+    ] = None,
+    memory: Annotated[
+        float | None,
+        typer.Option(min=0.001, max=1e6, metavar="GIB", help="Of the host's, for a candidate."),
     ] = None,
 ) -> None:
     """Give a coding agent the judge, as MCP tools.
@@ -30,9 +42,8 @@ def mcp(
       lanewise mcp
       lanewise mcp --device sim:gfx942 --budget 20
     """
-    from lanewise.agent.server.desk import Desk
+    from lanewise.agent.server.desk import Conditions, Desk
     from lanewise.agent.workers.gpus import workers_for
-    from lanewise.results.campaigns import Budget
 
     try:
         from lanewise.agent.server.tools import make_server
@@ -45,7 +56,8 @@ def mcp(
         tell("this command is for an agent to start: add it to the agent's MCP servers")
     # The transport waits for a line even after an interrupt. Each step is in the ledger already.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with contextlib.closing(Desk(workers, Budget(budget))) as desk:
+    conditions = Conditions(budget, fixed_shapes, fixed_values, timeout, memory)
+    with contextlib.closing(Desk(workers, conditions)) as desk:
         try:
             make_server(desk).run("stdio")
         except* BrokenPipeError:

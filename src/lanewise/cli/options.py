@@ -36,3 +36,9 @@ Dtypes = Annotated[
         "TYPE", "float32, float16 or bfloat16.", "--dtype", autocompletion=completion.dtypes
     ),
 ]
+FixedShapes = Annotated[
+    bool, typer.Option("--fixed-shapes", help="Try no other sizes than the problem's own.")
+]
+FixedValues = Annotated[
+    bool, typer.Option("--fixed-values", help="Try no other signs or scales than its own.")
+]

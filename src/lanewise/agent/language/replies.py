@@ -70,5 +70,7 @@ def _split(text: str) -> tuple[list[str], list[str], str]:
 
 
 def _note(prose: list[str]) -> str:
-    sentences = (it.strip().strip("*").rstrip(":") for it in prose if not it.lstrip().startswith("#"))
+    sentences = (
+        it.strip().strip("*").rstrip(":") for it in prose if not it.lstrip().startswith("#")
+    )
     return shortened(printable(next(filter(None, sentences), "")), NOTE_CHARACTERS)

@@ -20,7 +20,7 @@ from lanewise.records.campaigns import MAX_SOURCE_BYTES, SUFFIXES, history_of
 from lanewise.records.keeping import keep
 from lanewise.records.store import Store
 from lanewise.report.verdict import to_record
-from lanewise.results.campaigns import Budget, History, Proposal, Sitting
+from lanewise.results.campaigns import Budget, History, Proposal, Sitting, Task
 from lanewise.results.errors import InputError
 from lanewise.results.verdicts import Assignment, PeerName, Source, Verdict
 
@@ -63,12 +63,24 @@ class Subject:
     campaign: int | None
 
 
-class Desk:
-    """Calls may overlap. The device and the budget are the user's, and no tool changes them."""
+@dataclass(frozen=True)
+class Conditions:
+    """They are the user's. No tool changes them, so an agent cannot make its judge milder."""
 
-    def __init__(self, workers: Workers, budget: Budget):
+    candidates: int | None = None
+    fixed_shapes: bool = False
+    fixed_values: bool = False
+    timeout_s: float | None = None
+    memory_gib: float | None = None
+
+
+class Desk:
+    """Calls may overlap."""
+
+    def __init__(self, workers: Workers, conditions: Conditions):
         self._workers, self._device = workers, workers.device or "auto"
-        self._sitting = Sitting(PROPOSER, budget)
+        self._conditions = conditions
+        self._sitting = Sitting(PROPOSER, Budget(conditions.candidates))
         self._explainer = Explainer()
         self._campaigns: dict[int, Campaign] = {}
         self._opening = threading.Lock()
@@ -82,9 +94,9 @@ class Desk:
         dtype: str | None,
         baseline: PeerName,
     ) -> Answer:
-        assignment = Assignment(problem, self._device, settings, dtype)
         file = given.file if given != Given(None, None) else default_start(problem, self._device)
-        task, text = make_task(assignment, file, baseline=baseline)
+        task, text = self._task(problem, file, settings, dtype)
+        task = replace(task, baseline=baseline)
         if given.source is not None:
             text, suffix = given.read()
             task = replace(task, name=f"candidate{suffix}")
@@ -146,6 +158,19 @@ class Desk:
         self._explainer.close()
         self._workers.close()
 
+    def _task(
+        self, problem: str, file: Path | None, settings: tuple[str, ...], dtype: str | None = None
+    ) -> tuple[Task, str | None]:
+        set_by_user = self._conditions
+        assignment = replace(
+            Assignment(problem, self._device, settings, dtype),
+            other_shapes=not set_by_user.fixed_shapes,
+            other_values=not set_by_user.fixed_values,
+        )
+        return make_task(
+            assignment, file, timeout_s=set_by_user.timeout_s, memory_gib=set_by_user.memory_gib
+        )
+
     def _job(self, given: Given, subject: Subject) -> tuple[Job, History | None]:
         """In a campaign it has the start's name and companions, as it will if submitted."""
         text, suffix = given.read()
@@ -156,9 +181,7 @@ class Desk:
             settings = _overridden(task.assignment.settings, subject.settings)
             task = replace(task, assignment=replace(task.assignment, settings=settings))
         elif subject.campaign is None:
-            task, _ = make_task(
-                Assignment(subject.problem, self._device, subject.settings), given.file
-            )
+            task, _ = self._task(subject.problem, given.file, subject.settings)
         else:
             raise InputError("both problem and campaign are given", fix="give one of them")
         return Job(task, Source(str(PurePosixPath(task.name).with_suffix(suffix)), text)), history

@@ -9,6 +9,7 @@ import os
 import socket
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,9 +24,14 @@ from lanewise.records.secrets import redacted
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 from lanewise.results.verdicts import Assignment, Statement, Verdict
 
-# Ray reads these as it is imported. Without the second, a driver finds its own address by a UDP
-# connect to a public DNS server; with it, the driver takes the address of the node that it joins.
-QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray reads these as it is imported.
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Or it finds its own address by a UDP connect to a public DNS server. It takes its node's.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Or a call after the shutdown starts a cluster, which asks the clouds' metadata services.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
+}
 MOST_DEATHS = 3  # of workers on one job, before the candidate is blamed
 MOST_SIMULATORS = 32
 SECONDS_TO_CONNECT = 10
@@ -57,7 +63,8 @@ class RayWorkers(Workers):
             raise UnsupportedError(f"the Ray cluster at {address} has no {lacking}")
         self._change = threading.Condition()
         self._idle: list[Any] = []
-        self._busy = 0
+        self._busy: list[Any] = []
+        self._is_closed = False
         self._trouble = "other jobs may be using all of it"
         for _ in range(self.count):
             self._hire()
@@ -72,26 +79,29 @@ class RayWorkers(Workers):
         return in_background(lambda: self._call("hear", job) or self._blamed(job))
 
     def close(self) -> None:
-        """Actors end with their driver, and judges with their actor."""
+        """Ray may crash if it is shut down during a call, so the calls are ended first."""
+        with self._change:
+            self._is_closed = True
+            for actor in self._busy:
+                self._ray.kill(actor)
+            self._change.notify_all()
+            self._change.wait_for(lambda: not self._busy, SECONDS_TO_CONNECT)
         self._ray.shutdown()
 
     def _call(self, method: str, argument: object) -> Any:
-        """None if each worker that was given it died."""
-        for _ in range(MOST_DEATHS):
-            actor = self._take()
-            try:
+        """None if too many workers died of it. One that was dead already does not count."""
+        deaths = 0
+        while deaths < MOST_DEATHS:
+            with contextlib.suppress(self._ray.exceptions.RayError), self._worker() as actor:
+                self._ray.get(actor.version.remote())
+                deaths += 1
                 answer = self._ray.get(actor.call.remote(method, argument))
-            except self._ray.exceptions.RayError:
-                self._ray.kill(actor)
-                actor = None
-                self._hire()
-                continue
-            finally:
-                self._give(actor, was_busy=True)
-            if isinstance(answer, LanewiseError):
-                raise answer
-            return answer
-        return None
+                break
+        else:
+            return None
+        if isinstance(answer, LanewiseError):
+            raise answer
+        return answer
 
     def _blamed(self, job: Job) -> Verdict:
         return Verdict(
@@ -114,27 +124,39 @@ class RayWorkers(Workers):
             elif started.result() != ours:
                 self._trouble = f"one has Lanewise {started.result()}, and this is {ours}"
             else:
-                self._give(actor)
+                with self._change:
+                    self._idle.append(actor)
+                    self._change.notify_all()
 
         actor.version.remote().future().add_done_callback(welcome)
 
-    def _take(self) -> Any:
+    @contextlib.contextmanager
+    def _worker(self) -> Iterator[Any]:
+        """Lends an idle one, which is replaced if it fails."""
         with self._change:
-            while not self._idle:
+            while not (self._idle or self._is_closed):
                 if not self._change.wait(SECONDS_WITHOUT_WORKERS) and not self._busy:
                     raise UnsupportedError(
                         f"the Ray cluster gave no worker in {SECONDS_WITHOUT_WORKERS} s: "
                         + self._trouble,
                         fix="see `ray status`, and install the same Lanewise on every node",
                     )
-            self._busy += 1
-            return self._idle.pop()
-
-    def _give(self, actor: Any, was_busy: bool = False) -> None:
-        with self._change:
-            self._idle += [] if actor is None else [actor]
-            self._busy -= was_busy
-            self._change.notify_all()
+            if self._is_closed:
+                raise UnsupportedError("the workers were closed")
+            self._busy.append(actor := self._idle.pop())
+        is_sound = False
+        try:
+            yield actor
+            is_sound = True
+        finally:
+            with self._change:
+                self._busy.remove(actor)
+                if is_sound:
+                    self._idle.append(actor)
+                elif not self._is_closed:
+                    self._ray.kill(actor)
+                    self._hire()
+                self._change.notify_all()
 
 
 class _Worker:
