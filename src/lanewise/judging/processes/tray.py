@@ -46,8 +46,9 @@ class Parcel:
     def opened(self, storages: Sequence[Tensor]) -> Any:
         def tensor(description: Any) -> Tensor:
             at, dtype, offset, shape, strides = description
-            made = storages[at].new_empty(0, dtype=dtype)
-            return made.set_(storages[at].untyped_storage(), offset, shape, strides)
+            made: Tensor = storages[at].new_empty(0, dtype=dtype)
+            made.set_(storages[at].untyped_storage(), offset, shape, strides)
+            return made
 
         unpickler = _Unpickler(io.BytesIO(self.pickled))
         unpickler.persistent_load = tensor  # type: ignore[method-assign]

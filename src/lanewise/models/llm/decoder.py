@@ -22,7 +22,7 @@ from lanewise.operators.matmul.fastest import matmul
 from lanewise.targets.rounding import round_up
 
 PROMPT_BUCKET = 64  # on a GPU, prompts are padded to a multiple, and share its graph
-MAX_CAPTURED_ROWS = 1024  # with more, the host keeps ahead of the GPU anyway
+MAX_CAPTURED_ROWS = 2048  # with more, the host keeps ahead of the GPU anyway
 MASKED_QUERIES = 1024  # at a time, which bounds the size of a mask
 
 Attend = Callable[[Tensor, Tensor, Tensor, Layer, Tensor], Tensor]
@@ -66,10 +66,10 @@ class Decoder:
 
     def prefill(self, prompts: Tensor, lengths: list[int]) -> None:
         """Padding comes after a prompt, where a causal mask hides it. It must be valid tokens."""
-        length = given = prompts.shape[1]
-        is_captured = self.batch * length <= MAX_CAPTURED_ROWS
-        if self.on_gpu and is_captured:
-            length = min(round_up(length, PROMPT_BUCKET), self.capacity)
+        given = prompts.shape[1]
+        padded = min(round_up(given, PROMPT_BUCKET), self.capacity)
+        is_captured = self.on_gpu and self.batch * padded <= MAX_CAPTURED_ROWS
+        length = padded if is_captured else given
         self._prompts[:, :length] = functional.pad(prompts, (0, length - given))
         self.positions.copy_(torch.tensor(lengths, dtype=torch.int32, device="cpu") - 1)
         if is_captured:

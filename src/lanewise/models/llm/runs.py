@@ -107,7 +107,8 @@ class Run:
         """A function that waits for the work queued so far, and for none queued later."""
         if not self.decoder.on_gpu:
             return lambda: None
-        wait: Callable[[], None] = torch.cuda.current_stream().record_event().synchronize
+        event = torch.cuda.current_stream(self._place).record_event()
+        wait: Callable[[], None] = event.synchronize
         return wait
 
     @property
