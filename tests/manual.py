@@ -16,6 +16,12 @@ def prose(page):
     return FENCE.sub("", page.read_text(encoding="utf-8"))
 
 
+def figures_and_code(page):
+    """What a translation must leave as it is."""
+    patterns = r"[0-9]+(?:[.,][0-9]+)*", r"`([^`]+)`"
+    return blocks(page), *(set(re.findall(it, prose(page))) for it in patterns)
+
+
 def missing_lines(excerpt, output):
     """The lines of the excerpt that are not among the output's, in order."""
     lines, missing = output.splitlines(), []

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from command_line import run
+from manual import figures_and_code
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text()
@@ -24,9 +25,13 @@ def test_the_python_example(capsys):
 
 
 def test_every_link_in_the_manual_leads_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    pages = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
     links = [
         (page, to) for page in pages for to in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
     ]
     assert links
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
+
+
+def test_the_translation_has_the_same_code_and_figures():
+    assert figures_and_code(ROOT / "README.zh.md") == figures_and_code(ROOT / "README.md")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from manual import blocks, missing_lines, prose
+from manual import blocks, figures_and_code, missing_lines, prose
 
 from lanewise.course import LESSONS, copy_course, lesson_names
 
@@ -160,9 +160,7 @@ def test_a_lesson_shows_what_it_says(name, learner):
 @pytest.mark.parametrize("name", ["", *lesson_names()])
 def test_both_languages_give_the_same_code_and_figures(name):
     english, chinese = LESSONS / name / "README.md", LESSONS / name / "README.zh.md"
-    assert blocks(english) == blocks(chinese)
-    for pattern in (r"[0-9]+(?:[.,][0-9]+)*", r"`([^`]+)`"):
-        assert set(re.findall(pattern, prose(english))) == set(re.findall(pattern, prose(chinese)))
+    assert figures_and_code(english) == figures_and_code(chinese)
     assert "由模型译自" in prose(chinese)
 
 
