@@ -46,6 +46,7 @@ def show(browser, tmp_path):
         page.on("console", lambda it: heard.append(it.text))
         page.on("pageerror", lambda it: heard.append(it.stack))
         page.goto(file.as_uri())
+        assert heard == [file.as_uri()]  # or each step below would wait 30 s for its element
         yield page
         assert heard == [file.as_uri()]
         assert page.evaluate("[window.injected, document.images.length]") == [None, 0]

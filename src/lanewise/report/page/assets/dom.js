@@ -1,7 +1,8 @@
 // Building elements, and saying numbers. Strings only ever become text nodes or attribute values.
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const SVG = document.querySelector("svg").namespaceURI;
+// Asked of the parser, so that the page holds no web address at all.
+const SVG = new DOMParser().parseFromString("<svg>", "text/html").body.firstChild.namespaceURI;
 
 /** `properties` may be left out. A function among them is a listener: { click() {...} }. */
 function filled(element, classes, [properties, ...children]) {
