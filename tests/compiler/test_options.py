@@ -32,6 +32,18 @@ def test_nvccs_flags():
 
 
 @pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("-xhip", "-x hip"),
+        ("-isystem/opt/inc -iquoteinc", "-isystem /opt/inc -iquote inc"),
+        ("-O1 -Ofast", "-O3 -ffast-math"),
+    ],
+)
+def test_two_spellings_mean_the_same(short, long):
+    assert parse_flags(short.split()) == parse_flags(long.split()) != parse_flags([])
+
+
+@pytest.mark.parametrize(
     ("words", "cause"),
     [("-I", "needs a value"), ("--sise=4", "unknown option --sise"), ("-std=c++7", "standard")],
 )

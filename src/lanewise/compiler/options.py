@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from lanewise.results.errors import InputError
 
+_HEADER_MACROS = ("_", "NDEBUG", "HIP_", "CUDA_")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -37,6 +39,10 @@ class Options:
     def macro_flags(self) -> list[str]:
         return [f"-D{macro}" for macro in self.defines] + [f"-U{name}" for name in self.undefines]
 
+    def header_macro_flags(self) -> list[str]:
+        """Those that may change what the system's headers, or HIP's, mean."""
+        return [flag for flag in self.macro_flags() if flag[2:].startswith(_HEADER_MACROS)]
+
     def include_flags(self) -> list[str]:
         return [f"-I{folder}" for folder in self.include_dirs]
 
@@ -56,6 +62,7 @@ _VALUED = {
     **dict.fromkeys(["-o", "-ccbin", "-Xptxas", "-Xlinker", "--rocm-path", "--hip-path"], ""),
     **dict.fromkeys(["-cudart", "--cudart", "--default-stream", "-code", "--threads"], ""),
 }
+_JOINED = (*_SHORT, "-x", "-isystem", "-iquote")
 _SWITCHES = {
     "-mwavefrontsize64": ("wave_size", "64"),
     "-mno-wavefrontsize64": ("wave_size", "32"),
@@ -125,10 +132,12 @@ def _meanings(words: Sequence[str]) -> Iterator[tuple[str, str]]:
                 yield _VALUED[name], value
         elif _IGNORED.fullmatch(word):
             continue
-        elif word[:2] in _SHORT:
-            yield _SHORT[word[:2]], word[2:]
-        elif level := re.fullmatch(r"-O([0-3sgz]?|fast)", word):
-            yield "optimization", {"": "1", "fast": "3"}.get(level[1], level[1])
+        elif joined := next(filter(word.startswith, _JOINED), None):
+            yield _VALUED[joined], word.removeprefix(joined)
+        elif word == "-Ofast":
+            yield from _meanings(["-O3", "-ffast-math"])
+        elif level := re.fullmatch(r"-O([0-3sgz]?)", word):
+            yield "optimization", level[1] or "1"
         elif re.fullmatch(r"-[fmW][\w+=,.-]+", word):
             yield "extra", word
         else:

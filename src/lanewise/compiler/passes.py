@@ -34,8 +34,6 @@ _FORGIVING = ["-fwrapv", "-fno-strict-aliasing", "-fno-strict-return"]
 _UNSET_ARGUMENTS = ["-Xclang", "-no-enable-noundef-analysis"]
 # Our headers are C++17, which takes nearly all older code.
 _OLD_STANDARDS = ("98", "03", "0x", "11", "1y", "14")
-# Macros that may change what the system's headers, or ours, mean.
-_PRELUDE_MACROS = ("_", "NDEBUG", "HIP_", "CUDA_")
 
 _announce: contextvars.ContextVar[Callable[[str], object]] = contextvars.ContextVar("announce")
 
@@ -67,7 +65,7 @@ def run_pass(unit: Unit, target: Target, side: Side, flags: Sequence[str | Path]
         arguments += ["-x", "c", "-std=gnu11", *_common(unit), *library]
     else:
         shared = _hip_flags(unit, target, side)
-        prelude = _prelude([*shared, *_prelude_macros(unit)])
+        prelude = _prelude([*shared, *options.header_macro_flags()])
         arguments += [
             *shared,
             f"-cuid={unit.digest}",
@@ -131,10 +129,6 @@ def _hip_flags(unit: Unit, target: Target, side: Side) -> list[str]:
     if options.relocatable and side == "device":
         flags.append("-fgpu-rdc")
     return flags
-
-
-def _prelude_macros(unit: Unit) -> list[str]:
-    return [flag for flag in unit.options.macro_flags() if flag[2:].startswith(_PRELUDE_MACROS)]
 
 
 def _prelude(flags: Sequence[str]) -> Path:
