@@ -95,6 +95,8 @@ def test_files_that_are_not_source(tmp_path, monkeypatch):
         load_unit(tmp_path / "kernel.hip", Options())
     with pytest.raises(InputError, match=r"did you mean .*kernel\.hip"):
         load_unit(tmp_path / "kernl.hip", Options())
+    with pytest.raises(InputError, match="no such file"):
+        load_unit(tmp_path / f"{'k' * 300}.hip", Options())
     with pytest.raises(InputError, match="is a folder"):
         load_unit(tmp_path, Options())
     monkeypatch.setattr(sources, "MAX_SOURCE_BYTES", 10)

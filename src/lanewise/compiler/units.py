@@ -42,9 +42,9 @@ class Unit:
 def load_unit(path: str | os.PathLike[str], options: Options, snapshot: bool = False) -> Unit:
     """A `snapshot` can be compiled later, after the files or the current folder have changed."""
     file = Path(path)
+    require_file(file)
     if file.is_dir():
         raise InputError(f"{file} is a folder", fix="name the source files in it")
-    require_file(file)
     if file.suffix in _NOT_SOURCE:
         raise InputError(f"{file} is already compiled", fix="name its source files instead")
     source = read_source(file)
