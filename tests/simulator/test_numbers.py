@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from simulating import Simulated
 
+from lanewise.simulator import calls
+
 SOURCE = r"""
 #include <hip/hip_runtime.h>
 #define EACH(name, Out, In, expression) \
@@ -139,6 +141,14 @@ def test_printf_comes_in_order_of_block_and_thread(simulated):
     printed = simulated.launch("print", 50, 2, np.frombuffer(b"hi\0", np.int8)).printed.decode()
     line = "{}|{:5.2f}|hi|t{}|-1099511627776|0xff|z|  7|1|100%\n"
     assert printed == "".join(line.format(-b, 1.5 * t, t) for b in range(50) for t in range(2))
+
+
+@pytest.mark.filterwarnings("ignore:.*printed so much")
+def test_output_past_the_limit_is_dropped_with_a_warning(simulated, monkeypatch):
+    monkeypatch.setattr(calls, "MAX_PRINTED_BYTES", 10)
+    launch = simulated.launch("print", 1, 2, np.frombuffer(b"hi\0", np.int8))
+    assert launch.printed.count(b"\n") == 1
+    assert [(it.kind, it.kernel) for it in launch.findings] == [("lost-output", "print")]
 
 
 @pytest.mark.parametrize("chip", ["gfx1100", "gfx1201", "gfx942"])

@@ -71,7 +71,5 @@ class ViewObserver:
             f"tensor that {place.name} was sliced from"
         )
         fix = "check the mask and the strides; if this is meant, pass the whole tensor"
-        file, line = (site.where.file, site.where.line) if site.where else (None, None)
-        self._found.append(
-            Finding("outside-view", "warning", message, fix, places.kernel, file, line, count=count)
-        )
+        found = Finding("outside-view", "warning", message, fix, places.kernel, count=count)
+        self._found.append(found.at(site.where))

@@ -104,5 +104,9 @@ def _first_error(output: str) -> tuple[Location | None, str]:
 
 def _trimmed(output: str) -> str:
     lines = [line for line in output.splitlines() if not re.match(r"\d+ \w+ .*generated", line)]
+    return first_lines(lines)
+
+
+def first_lines(lines: list[str]) -> str:
     rest = [f"({len(lines) - MAX_LINES} more lines)"] if len(lines) > MAX_LINES else []
     return "\n".join(lines[:MAX_LINES] + rest)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from lanewise.results.peaks import Limit, Peaks
+from lanewise.results.runs import TimeIs as TimeIs
 from lanewise.results.timings import Comparison, Method, Timing
 
-TimeIs = Literal["measured", "predicted"]
 Kind = Literal["hip", "triton", "op", "candidate", "peer", "cpu"]
 
 

@@ -34,6 +34,9 @@ class Finding:
     other_line: int | None = None
     count: int = 1
 
+    def at(self, where: Location | None) -> Finding:
+        return replace(self, file=where.file, line=where.line) if where else self
+
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.file, self.line) if part is not None)
         headline, *details = self.message.split("\n")

@@ -123,7 +123,7 @@ class WavePhase:
 
     issue_cycles: float
     stall_cycles: float
-    waits_for: Literal["memory", "lds", "barrier", "arithmetic", "nothing"]
+    waits_for: Literal["memory", "lds", "barrier", "arithmetic"]
     where: Location | None
 
 

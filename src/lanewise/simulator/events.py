@@ -66,4 +66,3 @@ class Rehearsal:
     blocks_done: int
     is_whole: bool
     most_cycles: int
-    cpu_seconds: float

@@ -65,7 +65,8 @@ class Faults:
             found += self._grid_barriers()
         if execution.calls.dropped_output:
             message = f"{self._kernel} printed so much that the rest was dropped"
-            found.append(Finding("lost-output", "warning", message, "print from fewer threads"))
+            fix = "print from fewer threads"
+            found.append(Finding("lost-output", "warning", message, fix, self._kernel))
         self.findings = collapse(found)
 
     def _folded(self, tallies: Sequence[Tally]) -> list[Finding]:
@@ -211,8 +212,7 @@ class Faults:
         return self._finding("deadlock", "\n".join(lines), fix, site.where)
 
     def _finding(self, kind: str, message: str, fix: str | None, at: Location | None) -> Finding:
-        file, line = (at.file, at.line) if at else (None, None)
-        return Finding(kind, "error", message, fix, self._kernel, file, line)
+        return Finding(kind, "error", message, fix, self._kernel).at(at)
 
 
 def _outside_tensor(place: Place, verb: str, who: str) -> tuple[str, ...]:

@@ -122,7 +122,9 @@ class Machine:
         most_events: float = math.inf,
     ) -> SimulatedLaunch:
         """Run it to its end. The shape must be one that the chip accepts."""
-        execution, places, started = self._prepare(kernel, shape, arguments, observer, False)
+        kernel.native  # noqa: B018  compiling it is no part of the launch's time
+        started = time.thread_time()
+        execution, places = self._prepare(kernel, shape, arguments, observer, False)
         execution.run(observer, most_events)
         faults = Faults(execution, places, cooperative)
         for start in execution.shadowed_regions():
@@ -149,7 +151,7 @@ class Machine:
 
         With `steps`, a wave's entering a basic block is an event too.
         """
-        execution, _, started = self._prepare(kernel, shape, arguments, observer, True)
+        execution, _ = self._prepare(kernel, shape, arguments, observer, True)
         try:
             execution.rehearse(observer, blocks, steps)
         except OutOfMemoryError:  # for a copy of what it writes
@@ -161,7 +163,6 @@ class Machine:
             blocks_done=execution.blocks_done,
             is_whole=execution.observed_all and not execution.stuck,
             most_cycles=execution.workers[0]["most_cycles"],
-            cpu_seconds=time.thread_time() - started + execution.cpu_seconds,
         )
 
     def _prepare(
@@ -171,9 +172,8 @@ class Machine:
         arguments: Sequence[bytes],
         observer: Observer | None,
         is_rehearsal: bool,
-    ) -> tuple[Execution, Places, float]:
-        """The last is this thread's CPU time once the kernel was compiled."""
-        native, started = kernel.native, time.thread_time()
+    ) -> tuple[Execution, Places]:
+        native = kernel.native
         space = AddressSpace(self._allocations, native.plan, shape, arguments, is_rehearsal)
         places = Places(native.plan, space, kernel.signature, arguments)
         symbols = [kernel.module.variables[name].address for name in native.plan.symbols]
@@ -182,4 +182,4 @@ class Machine:
         if observer:
             known = execution.counts, space.may_be_written
             observer.begin(LaunchView(native.plan, shape, space.table, places, *known))
-        return execution, places, started
+        return execution, places

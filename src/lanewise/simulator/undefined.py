@@ -56,9 +56,9 @@ def _finding(
             fix = "fill it first, with hipMemset or hipMemcpy: hipMalloc does not clear memory"
     headline += f" in {places.kernel}, {places.block((read or use).block)}"
     other = _line(use.site.where) if use.site.where != where else None
-    file, line = (where.file, where.line) if where else (None, None)
     message = "\n".join([headline, *lines])
-    return Finding(kind, "error", message, fix, places.kernel, file, line, other, use.count)
+    found = Finding(kind, "error", message, fix, places.kernel, other_line=other, count=use.count)
+    return found.at(where)
 
 
 def _line(where: Location | None) -> int | None:

@@ -46,9 +46,7 @@ def refusal(
             message=f"{target.name} refuses to launch {kernel or 'the kernel'}: {reason}",
             fix=fix,
             kernel=kernel,
-            file=where.file if where else None,
-            line=where.line if where else None,
-        )
+        ).at(where)
     return None
 
 

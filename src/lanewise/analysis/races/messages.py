@@ -126,11 +126,9 @@ def _finding(bug: Sequence[Conflict], view: LaunchView) -> Finding:
         message="\n".join(lines),
         fix=fix,
         kernel=places.kernel,
-        file=second.site.where.file if second.site.where else None,
-        line=second.line,
         other_line=first.line,
         count=sum(it.count for it in bug if it.is_error == conflict.is_error),
-    )
+    ).at(second.site.where)
 
 
 def _wording(conflict: Conflict, first: Party, second: Party) -> tuple[str, str, str]:

@@ -112,10 +112,14 @@ def assemble(text: str, flags: Iterable[str | Path], optimise: bool) -> str:
     return result.stdout
 
 
-def unescaped_name(name: str) -> str:
-    raw = re.sub(
-        rb"\\(\\|[0-9A-F]{2})",
+def unescaped_bytes(text: str) -> bytes:
+    """Of what LLVM has written between quotes."""
+    return re.sub(
+        rb"\\(\\|[0-9A-Fa-f]{2})",
         lambda code: b"\\" if code[1] == b"\\" else bytes.fromhex(code[1].decode()),
-        name.encode(),
+        text.encode(),
     )
-    return raw.decode(errors="replace")
+
+
+def unescaped_name(name: str) -> str:
+    return unescaped_bytes(name).decode(errors="replace")

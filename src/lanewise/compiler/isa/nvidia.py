@@ -18,12 +18,12 @@ from lanewise.compiler.vendor.symbols import source_name
 from lanewise.results.errors import LanewiseError, UnsupportedError
 from lanewise.results.resources import Resources
 from lanewise.targets import Target
+from lanewise.targets.occupancy import REGISTER_BYTES as REGISTER_BYTES
 
 PTX_FILE = "device.ptx"
 CUBIN_FILE = "device.cubin"
 # The chip gives a thread no fewer, and Nsight Compute reports what it gives.
 LEAST_REGISTERS = 16
-REGISTER_BYTES = 4
 
 _GET_NVCC = "install the CUDA toolkit, or pip install 'cuda-toolkit[nvcc,cccl]'"
 _LOC = re.compile(r"\s*\.loc\s+(\d+) (\d+) (\d+)(?:.*inlined_at (\d+) (\d+) (\d+))?(?:.*?// (.*))?")

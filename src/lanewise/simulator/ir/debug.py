@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping
 
 from lanewise.compiler.clang import is_library_file
+from lanewise.compiler.isa.ir import unescaped_name
 from lanewise.results.findings import Location
 from lanewise.results.kernels import Parameter, Signature
-from lanewise.simulator.ir.parser import unescaped
 from lanewise.simulator.ir.syntax import Argument, Function, Variable
 from lanewise.simulator.ir.types import Scalar
 
@@ -110,7 +110,7 @@ class DebugInfo:
         if key not in self._records:
             kind, _, fields = self._texts[key].partition("(")
             self._records[key] = {"kind": kind} | {
-                name: unescaped(value).decode(errors="replace") if value[0] == '"' else value
+                name: unescaped_name(value[1:-1]) if value[0] == '"' else value
                 for name, value in _FIELD.findall(fields)
             }
         return self._records[key]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from lanewise.compiler.isa.ir import unescaped_bytes, unescaped_name
 from lanewise.simulator.ir import types
 from lanewise.simulator.ir.syntax import Argument, Instruction, Value
 from lanewise.simulator.ir.types import VOID, Array, Scalar, Struct, Type, Vector
@@ -52,14 +53,7 @@ class Dialect:
 
 def unquoted(token: str) -> str:
     """A name without its sigil and quotes."""
-    return unescaped(token[1:]).decode(errors="replace") if token[1] == '"' else token[1:]
-
-
-def unescaped(quoted: str) -> bytes:
-    def byte(match: re.Match[bytes]) -> bytes:
-        return b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)])
-
-    return re.sub(rb"\\(\\|[0-9A-Fa-f]{2})", byte, quoted[1:-1].encode())
+    return unescaped_name(token[2:-1]) if token[1] == '"' else token[1:]
 
 
 class Line:
@@ -201,7 +195,7 @@ class Line:
             members = self.group(self.typed_value) * types.member_count(kind)
             return Value(kind, "members", members=tuple(members))
         if token.startswith('c"'):
-            return Value(kind, "bytes", data=unescaped(token[1:]))
+            return Value(kind, "bytes", data=unescaped_bytes(token[2:-1]))
         if token in ("undef", "poison", "zeroinitializer"):
             return Value(kind, "zero" if token == "zeroinitializer" else "undefined")
         if not isinstance(kind, Scalar):
@@ -305,7 +299,7 @@ class Line:
             while self.peek()[0] != '"':
                 self.take()
             text, _comma, constraints = self.take(), self.take(), self.take()
-            made.assembly = (unescaped(text).decode(errors="replace"), constraints.strip('"'))
+            made.assembly = (unescaped_name(text[1:-1]), constraints.strip('"'))
         elif self.peek()[0] == "@":
             made.callee = unquoted(self.take())
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -107,6 +107,10 @@ class Block:
     @property
     def phis(self) -> list[Instruction]:
         return [each for each in self.instructions if each.opcode == "phi"]
+
+
+def definitions_in(blocks: Iterable[Block]) -> dict[str, Instruction]:
+    return {each.name: each for block in blocks for each in block.instructions if each.name}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from lanewise.simulator.ir import types
-from lanewise.simulator.ir.syntax import Block, Instruction, Maker, Value
+from lanewise.simulator.ir.syntax import Block, Instruction, Maker, Value, definitions_in
 from lanewise.simulator.ir.types import Scalar, Vector
 from lanewise.simulator.wave.accesses import stored_bytes
 from lanewise.simulator.wave.pointers import LinearAddress, address_of, linear_address
@@ -27,11 +27,11 @@ class _Member:
 
 
 def merge_accesses(blocks: Sequence[Block], vendor: str, fresh: Iterator[str]) -> None:
-    definitions = {each.name: each for block in blocks for each in block.instructions if each.name}
+    definitions = definitions_in(blocks)
     for block in blocks:
         if vendor == "nvidia":
             block.instructions = [it for old in block.instructions for it in _aligned(old, fresh)]
-            definitions |= {each.name: each for each in block.instructions if each.name}
+            definitions |= definitions_in([block])
         replaced: dict[Instruction, list[Instruction]] = {}
         for group in _groups(block, definitions):
             for run, width, align in _runs(group, vendor):

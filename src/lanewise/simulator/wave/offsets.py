@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from lanewise.simulator.ir import types
-from lanewise.simulator.ir.syntax import Block, Instruction, Maker, Value
+from lanewise.simulator.ir.syntax import Block, Instruction, Maker, Value, definitions_in
 from lanewise.simulator.wave.pointers import address_of
 
 CHECK = "__lanewise_check_offset"
@@ -19,7 +19,7 @@ _MOST_STEPS = 8
 
 def add_checks(blocks: Sequence[Block], fresh: Iterator[str]) -> None:
     """Before an access, a call of CHECK with an offset as it is and as it was meant."""
-    definitions = {each.name: each for block in blocks for each in block.instructions if each.name}
+    definitions = definitions_in(blocks)
     for block in blocks:
         widened: dict[str, Value] = {}
         checked: list[Instruction] = []

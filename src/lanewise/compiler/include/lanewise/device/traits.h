@@ -1,5 +1,5 @@
 // The little template machinery that the device library needs. It cannot use <type_traits>: the
-// device maths must be declared before any standard header, and programs may ask for C++11.
+// device maths must be declared before any standard header.
 #pragma once
 
 #include <lanewise/attributes.h>
