@@ -95,6 +95,18 @@ TWINS(last_block_sums) {
   if (is_last && T == 0) out[0] = 0;
 }
 
+TWINS(fence_covers_only_its_block) {
+  if (T) return;
+  out[8 + blockIdx.x] = in[I];
+#if defined(__NVPTX__)
+  if (BUG) asm volatile("membar.cta;" ::: "memory");
+  else asm volatile("membar.gl;" ::: "memory");
+#else
+  BUG ? __threadfence_block() : __threadfence();
+#endif
+  if (atomicAdd(out, 1) == gridDim.x - 1) out[1] = out[8] + out[9];  // race
+}
+
 TWINS(volatile_is_no_fence) {
   volatile int* partial = out + 8;
   if (T) return;

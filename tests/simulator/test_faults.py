@@ -53,7 +53,7 @@ __global__ void heap(int* out) {
   if (threadIdx.x == 3) out[0] = own[1];  // stale
 }
 __global__ void assembly(float* out) {
-  asm volatile("frobnicate");  // unknown
+  asm volatile("////////////////////////////////////////////////\nfrobnicate");  // unknown
 }
 __device__ float elsewhere(float);
 __global__ void unlinked(float* out) { *out = elsewhere(*out); }

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lanewise.simulator.ir import types
-from lanewise.simulator.ir.syntax import Argument, Block, Instruction, Value
+from lanewise.simulator.ir.syntax import Argument, Block, Instruction, Maker, Value, definitions_in
 from lanewise.simulator.wave import buffers
 from lanewise.simulator.wave.arithmetic import REARRANGING
 from lanewise.simulator.wave.pointers import reaches
@@ -28,6 +28,7 @@ _FENCES = {
     "llvm.nvvm.membar.gl": "device",
     "llvm.nvvm.membar.sys": "system",
 }
+_WRITTEN_FENCE = re.compile(r"\s*(membar\.\w+)\s*;\s*")
 _GET_TIME = 131
 _BYTE, _OFFSET = types.integer(8), types.integer(64)
 
@@ -36,7 +37,7 @@ def simplified(
     blocks: list[Block], arguments: Sequence[Argument], fresh: Iterator[str]
 ) -> list[Block]:
     """`fresh` gives names that nothing has."""
-    definitions = {each.name: each for block in blocks for each in block.instructions if each.name}
+    definitions = definitions_in(blocks)
     for block in blocks:
         kept = (_respelled(each) for each in block.instructions if not _HINT.match(each.callee))
         plain = (it for each in kept for it in buffers.as_plain(each, definitions, fresh))
@@ -83,9 +84,9 @@ def _respelled(call: Instruction) -> Instruction:
     """A vendor's fence or wall clock as LLVM's own."""
     if call.callee.startswith("llvm.amdgcn.s.sendmsg.rtn") and call.operands[0].bits == _GET_TIME:
         return replace(call, callee="llvm.readsteadycounter", operands=[])
-    if call.callee not in _FENCES:
+    written = call.assembly and _WRITTEN_FENCE.fullmatch(call.assembly[0])
+    if not (scope := _FENCES.get(f"llvm.nvvm.{written[1]}" if written else call.callee)):
         return call
-    scope = _FENCES[call.callee]
     return Instruction("fence", words=("seq_cst",), scope=scope, location=call.location)
 
 
@@ -146,19 +147,10 @@ def _in_pieces(call: Instruction, fresh: Iterator[str]) -> list[Instruction]:
     widest = min(16, target.align, 16 if is_fill else source.align)
     if size > MAX_COPY_PIECES * widest:
         return [call]
-    loads: list[Instruction] = []
-    stores: list[Instruction] = []
-
-    def add(into: list[Instruction], opcode: str, kind: types.Type, *operands: Value) -> Value:
-        name = "" if opcode == "store" else next(fresh)
-        made = Instruction(opcode, name, kind, list(operands), subject=_BYTE)
-        made.location, made.align = call.location, width
-        into.append(made)
-        return Value(kind, "local", name)
-
+    loads, stores = Maker(call, widest, fresh), Maker(call, widest, fresh)
     offset = 0
     while offset < size:
-        width = min(widest, 1 << (size - offset).bit_length() - 1)
+        loads.align = stores.align = width = min(widest, 1 << (size - offset).bit_length() - 1)
         unit = types.integer(8 * min(width, 4))
         kind = types.Vector(width // unit.size, unit)
         step = Value(_OFFSET, "number", bits=offset)
@@ -166,11 +158,11 @@ def _in_pieces(call: Instruction, fresh: Iterator[str]) -> list[Instruction]:
             word = Value(unit, "number", bits=int.from_bytes(bytes([source.bits] * unit.size)))
             value = Value(kind, "members", members=(word,) * kind.count)
         else:
-            value = add(loads, "load", kind, add(loads, "getelementptr", source.type, source, step))
-        place = add(stores, "getelementptr", target.type, target, step)
-        add(stores, "store", types.VOID, value, place)
+            value = loads.add("load", kind, loads.add("getelementptr", source.type, source, step))
+        place = stores.add("getelementptr", target.type, target, step)
+        stores.add("store", types.VOID, value, place)
         offset += width
-    return loads + stores
+    return loads.made + stores.made
 
 
 def _copy_if_changed(blocks: list[Block], argument: Argument, fresh: Iterator[str]) -> None:

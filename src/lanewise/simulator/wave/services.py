@@ -25,7 +25,7 @@ _SATURATE = [1 | 23 << 6, 1]  # bit 23 of the MODE register, FP16_OVFL
 _TRITON_ASSERTION = re.compile(r"device assertion failed: '(.*)', in ", re.DOTALL)
 
 # Assembly that only steers the compiler or the clock, and the plain moves.
-_NO_EFFECT = re.compile(r"(\s|;|//.*|s_(waitcnt|wait_\w+|nop|sleep|setprio)\b.*|membar\.\w+)*")
+_NO_EFFECT = re.compile(r"(\s|;|//.*+|s_(waitcnt|wait_\w+|nop|sleep|setprio)\b.*+)*")
 _MOVE = re.compile(r"\s*(v_mov_b32(_e32)?|s_mov_b32|mov\.[busf](16|32|64))\s+\$0,\s*(\S+?)\s*;?\s*")
 
 
