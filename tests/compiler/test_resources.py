@@ -77,6 +77,10 @@ def marked(resources):
     return {mark[1]: line for line in code if (mark := lines[line.where.line - 1])}
 
 
+def kinds(resources, where):
+    return [it.kind for it in listing(resources).instructions if it.where == where]
+
+
 @pytest.mark.parametrize("chip", ["gfx1201", "gfx1100", "gfx942"])
 def test_what_each_condition_became_on_amd(chip):
     lines = marked(compiled(chip)["choices"])
@@ -88,7 +92,7 @@ def test_what_each_condition_became_on_amd(chip):
         "macro": ("select",),
         "division": (),
     }
-    assert lines["division"].mix["vector"] > 10
+    assert kinds(compiled(chip)["choices"], lines["division"].where).count("vector") > 10
 
 
 @pytest.mark.parametrize("chip", ["gfx1201", "gfx942", pytest.param("h100", marks=needs_nvcc)])
@@ -145,7 +149,7 @@ def test_matrix_instructions_recursion_and_a_bound_on_waves():
     __attribute__((amdgpu_flat_work_group_size(1, 64), amdgpu_waves_per_eu(1, 8)))
     __global__ void few() {}"""
     kernels = compiled("gfx1201", text)
-    assert sum(line.mix.get("matrix", 0) for line in listing(kernels["tile"]).lines) == 1
+    assert [it.kind for it in listing(kernels["tile"]).instructions].count("matrix") == 1
     assert kernels["recurses"].scratch_bytes is None and "recurse," in kernels["recurses"].note
     shape = LaunchShape((1, 1, 1), (64, 1, 1))
     assert occupancy(load_target("gfx1201"), kernels["few"], shape).waves_per_simd == 8
@@ -202,7 +206,7 @@ def test_lines_keep_the_users_spelling(chip, tmp_path, monkeypatch):
     ).values()
     lines = {line.where: line for line in listing(resources).lines}
     assert lines[Location(f"{folder}/step.h", 2)].conditions == ("select",)
-    assert lines[Location(f"{folder}/k.hip", 3)].mix["global"] == 2
+    assert kinds(resources, Location(f"{folder}/k.hip", 3)).count("global") == 2
 
 
 @needs_nvcc

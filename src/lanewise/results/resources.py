@@ -94,15 +94,11 @@ class LaunchResources:
 
 @dataclass(frozen=True)
 class MachineInstruction:
-    """`where` is the user's line, through inlined library code, and `label` a jump's target.
-
-    `width_bytes` is what a memory instruction moves for one lane.
-    """
+    """`where` is the user's line, through inlined library code, and `label` a jump's target."""
 
     text: str
     kind: InstructionKind
     where: Location | None
-    width_bytes: int | None = None
     label: str | None = None
 
 
@@ -115,7 +111,6 @@ class LineCode:
     """
 
     where: Location
-    mix: Mapping[InstructionKind, int]
     accesses: Mapping[str, int]
     conditions: tuple[ConditionForm, ...]
 

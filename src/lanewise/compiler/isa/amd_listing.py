@@ -60,19 +60,19 @@ def _function(body: str, label: str | None, user_files: Collection[str]) -> Iter
             opcode = text.partition(" ")[0]
             kind = next(kind for kind, pattern in _KINDS.items() if pattern.match(opcode))
             form = next((form for form, pattern in _FORMS.items() if pattern.match(text)), None)
-            width_bytes, access = _access(opcode, kind)
-            instruction = MachineInstruction(text, kind, where, width_bytes, label)
+            access = _access(opcode, kind)
+            instruction = MachineInstruction(text, kind, where, label)
             # The optimiser drops the line of what it merges; the comparison still has one.
             yield Decoded(instruction, access, form, None if where else tested_at)
             tested_at = where if re.match(r"[sv]_(bit)?cmp", opcode) else tested_at
             label = None
 
 
-def _access(opcode: str, kind: InstructionKind) -> tuple[int | None, str | None]:
+def _access(opcode: str, kind: InstructionKind) -> str | None:
     if kind not in ("lds", "global", "scratch", "constant"):
-        return None, None
+        return None
     if re.search(r"permute|swizzle", opcode):
-        return 4, "shuffle 4 B"
+        return "shuffle 4 B"
     bits = re.search(r"_[buif](\d+)(_|$)", opcode)
     named = (size for name, size in _NAMED_WIDTHS.items() if name in opcode)
     size_bytes = next(named, int(bits[1]) // 8 if bits else 4)
@@ -80,5 +80,5 @@ def _access(opcode: str, kind: InstructionKind) -> tuple[int | None, str | None]
     verb = "load" if re.search("load|read", opcode) else "atomic"
     verb = "store" if re.search(r"_(store|write)(\d|_)", opcode) else verb
     if re.search(r"2addr|(read|write)2", opcode):
-        return 2 * size_bytes, f"{space} {verb} 2 x {size_bytes} B"
-    return size_bytes, f"{space} {verb} {size_bytes} B"
+        return f"{space} {verb} 2 x {size_bytes} B"
+    return f"{space} {verb} {size_bytes} B"

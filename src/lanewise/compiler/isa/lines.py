@@ -1,4 +1,4 @@
-"""From instructions to source lines: the mix of each, and what its condition became."""
+"""From instructions to source lines: the accesses of each, and what its condition became."""
 
 from __future__ import annotations
 
@@ -74,7 +74,6 @@ def by_line(code: Sequence[Decoded], conditions: Conditions) -> tuple[LineCode, 
     return tuple(
         LineCode(
             where,
-            dict(Counter(each.instruction.kind for each in own[where])),
             dict(Counter(each.access for each in own[where] if each.access)),
             _meant(list(forms[where]), conditions.get(where, "")),
         )

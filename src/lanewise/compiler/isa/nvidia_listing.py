@@ -95,23 +95,23 @@ def _function(
             form = "branch" if kind == "branch" else "predicated"
         elif re.match(dialect.select, rest):
             predicate, form = rest.rpartition(" ")[2].lstrip("!"), "select"
-        width_bytes, access = _access(rest.partition(" ")[0], kind)
-        instruction = MachineInstruction(text, kind, where, width_bytes, label)
+        access = _access(rest.partition(" ")[0], kind)
+        instruction = MachineInstruction(text, kind, where, label)
         yield Decoded(instruction, access, form, tested_at.get(predicate))
         if comparison := re.match(dialect.comparison, rest):
             tested_at[comparison[1]] = where
         label = None
 
 
-def _access(opcode: str, kind: InstructionKind) -> tuple[int | None, str | None]:
+def _access(opcode: str, kind: InstructionKind) -> str | None:
     if kind not in ("lds", "global", "scratch", "constant"):
-        return None, None
+        return None
     opcode = opcode.lower()
     if opcode.startswith("shfl"):
-        return 4, "shuffle 4 B"
+        return "shuffle 4 B"
     bits = re.search(r"\.[busf]?(8|16|32|64|128)\b", opcode)
     count = re.search(r"\.v(\d)\b", opcode)
     size_bytes = (int(bits[1]) // 8 if bits else 4) * (int(count[1]) if count else 1)
     verb = "atomic" if opcode.startswith(("atom", "red")) else "load"
     verb = "store" if opcode.startswith(("st", "sust")) else verb
-    return size_bytes, f"{'shared' if kind == 'lds' else kind} {verb} {size_bytes} B"
+    return f"{'shared' if kind == 'lds' else kind} {verb} {size_bytes} B"
