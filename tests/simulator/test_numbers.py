@@ -33,6 +33,9 @@ __global__ void print(const char* text) {
   printf("%d|%5.2f|%s|%s|%lld|%#x|%c|%*d|%hhd|100%%\n", -int(blockIdx.x), 1.5f * threadIdx.x, text,
          own, -1ll << 40, 255u, 'z', 3, 7, 257);
 }
+#if defined(__NVPTX__)
+__global__ void print_packed() { __builtin_printf("%d %.1f %s\n", 7, 1.5, "x"); }
+#endif
 """
 MATRIX = r"""
 #include <hip/hip_runtime.h>
@@ -141,6 +144,10 @@ def test_printf_comes_in_order_of_block_and_thread(simulated):
     printed = simulated.launch("print", 50, 2, np.frombuffer(b"hi\0", np.int8)).printed.decode()
     line = "{}|{:5.2f}|hi|t{}|-1099511627776|0xff|z|  7|1|100%\n"
     assert printed == "".join(line.format(-b, 1.5 * t, t) for b in range(50) for t in range(2))
+
+
+def test_nvidias_builtin_printf_takes_its_arguments_from_memory():
+    assert Simulated(SOURCE, "h100").launch("print_packed", 1, 1).printed == b"7 1.5 x\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*printed so much")
