@@ -75,7 +75,7 @@ def test_an_ascii_terminal_gets_the_users_names_spelled_out(tmp_path):
 
 def test_progress_needs_neither_colour_nor_unicode():
     ours, theirs = pty.openpty()
-    code = "from lanewise.cli.documents import *\nwith status_line('working') as it: it.update()"
+    code = "from lanewise.cli.documents import *\nwith status_line('working'): pass"
     env = os.environ | ASCII | {"TERM": "xterm-256color", "NO_COLOR": "1"}
     subprocess.run([sys.executable, "-c", code], stderr=theirs, env=env, check=True)
     shown = os.read(ours, 1 << 16)

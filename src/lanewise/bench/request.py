@@ -8,7 +8,7 @@ from pathlib import Path
 from lanewise.compiler.sources import require_file
 from lanewise.judging.assignments import require_problem, require_torch
 from lanewise.judging.practice import problem_names
-from lanewise.judging.sweeps import Sweep as Sweep
+from lanewise.judging.sweeps import Sweep
 from lanewise.measure.timer import Counts
 from lanewise.results.timings import Scope
 

@@ -11,10 +11,11 @@ import typer
 from lanewise.cli.bench import bench
 from lanewise.cli.completion import rejoin_bash_words
 from lanewise.cli.doctor import doctor
+from lanewise.cli.documents import tell
 from lanewise.cli.examples import examples
 from lanewise.cli.judge import judge
-from lanewise.cli.model import model
 from lanewise.cli.mcp import mcp
+from lanewise.cli.model import model
 from lanewise.cli.optimize import optimize
 from lanewise.cli.problems import problems
 from lanewise.cli.run import run
@@ -70,8 +71,8 @@ def main() -> None:
     try:
         app(prog_name="lanewise")
     except LanewiseError as error:
-        print(f"lanewise: {error}", file=sys.stderr)
+        tell(str(error))
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
-        print("lanewise: interrupted", file=sys.stderr)
+        tell("interrupted")
         sys.exit(INTERRUPTED)

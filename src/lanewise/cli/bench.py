@@ -14,7 +14,7 @@ from lanewise.cli import completion
 from lanewise.cli.documents import (
     STANDARD_OUTPUT,
     JsonFile,
-    check_destination,
+    check_destinations,
     status_line,
     tell,
     write,
@@ -109,7 +109,8 @@ def bench(
       lanewise bench softmax old.py new.hip --baseline old.py
     """
     from lanewise.bench.processes import run_request
-    from lanewise.bench.request import Request, Sweep
+    from lanewise.bench.request import Request
+    from lanewise.judging.sweeps import Sweep
     from lanewise.measure.timer import Counts
 
     prints_json = json_file == STANDARD_OUTPUT
@@ -117,10 +118,7 @@ def bench(
         raise InputError("--json - and --lines both want standard output", fix="give --json a file")
     if not 0 < budget < math.inf:
         raise InputError(f"--budget {budget} is not a positive number of seconds")
-    if html_file is not None and html_file in (json_file, STANDARD_OUTPUT):
-        raise InputError("--html needs a file of its own")
-    for name in (json_file, html_file):
-        check_destination(name, problem, *candidates or ())
+    check_destinations({"--json": json_file, "--html": html_file}, problem, *candidates or ())
     request = Request(
         problem,
         tuple(candidates or ()),
@@ -165,13 +163,11 @@ class _Printer:
         self._tables, self._lines = tables, lines
 
     def hear(self, news: News) -> None:
-        from rich.text import Text
-
         from lanewise.report.bench import lines, text
         from lanewise.results.bench import Conditions
 
         if isinstance(news, str):
-            self.status.update(Text(news))
+            self.status.update(news)
         elif isinstance(news, Conditions):
             self._conditions = news
             self._print(text.heading(news), [lines.env_line(news)])
@@ -187,11 +183,10 @@ class _Printer:
         return BenchResult(self._conditions, tuple(self.cases), notes)
 
     def _print(self, table: str, lines: list[str]) -> None:
-        self.status.stop()
-        print(table, file=self._tables, flush=True)
-        for line in lines if self._lines else []:
-            print(line, flush=True)
-        self.status.start()
+        with self.status.paused():
+            print(table, file=self._tables, flush=True)
+            for line in lines if self._lines else []:
+                print(line, flush=True)
 
 
 def _deliver(result: BenchResult, json_file: str | None, html_file: str | None) -> None:

@@ -1,23 +1,20 @@
-"""`--json FILE` for the verbs that leave standard output to us, so that `-` can mean it."""
+"""Where a verb's output goes: its text, its files, its news and its status line."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, Self
 
 import typer
 
-from lanewise.cli.outputs import SOURCE_SUFFIXES
 from lanewise.results.errors import InputError
 
-if TYPE_CHECKING:
-    from rich.status import Status
-
 STANDARD_OUTPUT = "-"
+SOURCE_SUFFIXES = (".hip", ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".py")
 
 JsonFile = Annotated[
     str | None,
@@ -34,12 +31,28 @@ def check_destination(name: str | None, *kept: str | Path) -> None:
         with contextlib.suppress(OSError):
             if path.samefile(file):
                 raise InputError(f"{name} would be overwritten", fix="name another file to write")
-    if path.suffix in SOURCE_SUFFIXES:
-        raise InputError(f"{name} is a source file", fix="name another file to write")
+    if path.suffix.lower() in SOURCE_SUFFIXES:
+        fix = "the word after --json or --html is the file to write, such as report.json"
+        raise InputError(f"{name} is a source file, and would be overwritten", fix=fix)
     if os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on a forbidden folder
         raise InputError(f"cannot write {name}: it is a folder")
     if not os.path.isdir(path.parent):  # noqa: PTH112
         raise InputError(f"cannot write {name}: there is no folder {path.parent}")
+    if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):  # noqa: PTH110
+        raise InputError(f"cannot write {name}: permission denied")
+
+
+def check_destinations(by_flag: Mapping[str, str | None], *kept: str | Path) -> None:
+    """Each flag needs a file of its own, and only --json may have standard output."""
+    taken: dict[str, str] = {}
+    for flag, name in by_flag.items():
+        if name is None:
+            continue
+        if name == STANDARD_OUTPUT and flag != "--json":
+            raise InputError(f"{flag} needs a file of its own")
+        check_destination(name, *kept)
+        if (other := taken.setdefault(os.path.realpath(name), flag)) != flag:
+            raise InputError(f"{other} and {flag} both name {name}", fix="give each its own file")
 
 
 def present(text: Callable[[], str], json_file: str | None, document: Callable[[], str]) -> None:
@@ -53,7 +66,7 @@ def present(text: Callable[[], str], json_file: str | None, document: Callable[[
 def write(name: str, text: str) -> None:
     try:
         if name == STANDARD_OUTPUT:
-            _print(text, sys.stdout)
+            print(text, end="", flush=True)
         else:
             Path(name).write_text(text, encoding="utf-8")
     except BrokenPipeError:  # `| head` has seen enough, which typer knows to keep quiet about
@@ -63,19 +76,53 @@ def write(name: str, text: str) -> None:
         raise InputError(f"cannot write {place}: {error.strerror}") from error
 
 
-def tell(news: str) -> None:
+def say(text: str) -> None:
+    """On standard error, if anyone still reads it."""
     from lanewise.report.phrases import printable
 
-    _print(f"lanewise: {printable(news)}\n", sys.stderr)
+    with contextlib.suppress(OSError):
+        if sys.stderr:
+            print(printable(text), file=sys.stderr, flush=True)
 
 
-def status_line(text: str = "starting") -> Status:
+def tell(news: str) -> None:
+    say(f"lanewise: {news}")
+
+
+class StatusLine:
     """It shows only on a terminal, and needs neither colour nor Unicode."""
-    from rich.console import Console
 
-    return Console(stderr=True).status(text, spinner="line", spinner_style="none")
+    def __init__(self, news: str):
+        from rich.console import Console
+
+        # Left to itself, rich takes FORCE_COLOR to mean that a log is a terminal.
+        console = Console(stderr=True, force_terminal=bool(sys.stderr and sys.stderr.isatty()))
+        self._status = console.status("", spinner="line", spinner_style="none")
+        self.start, self.stop = self._status.start, self._status.stop
+        self.update(news)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def update(self, news: object) -> None:
+        """It holds the user's names, which must not be read as rich's markup."""
+        from rich.text import Text
+
+        from lanewise.report.phrases import printable
+
+        self._status.update(Text(printable(str(news))))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """While it shows, rich sends standard output to the terminal, even from a pipe."""
+        self.stop()
+        yield
+        self.start()
 
 
-def _print(text: str, stream: TextIO) -> None:
-    stream.write(text)
-    stream.flush()
+def status_line(news: str = "starting") -> StatusLine:
+    return StatusLine(news)

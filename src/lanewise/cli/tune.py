@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import json
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -55,7 +55,7 @@ def tune(
       lanewise tune
       lanewise tune softmax --shape 4096,50257 --dtype bfloat16
     """
-    from lanewise.bench.request import Sweep
+    from lanewise.judging.sweeps import Sweep
     from lanewise.operators.spec import load_operator, operator_names
 
     chosen = [load_operator(name) for name in dict.fromkeys(operators or operator_names())]
@@ -86,10 +86,9 @@ def tune(
 
 def _gpu(device: str | None) -> int:
     from lanewise.devices.selection import choose_device
+    from lanewise.judging.assignments import require_torch
 
-    if not importlib.util.find_spec("torch"):
-        fix = "pip install 'lanewise[torch]', or AMD's build for a Radeon"
-        raise UnsupportedError("tune needs PyTorch", fix=fix)
+    require_torch("tune")
     importlib.import_module("torch")  # first, since a GPU is driven through torch's own runtime
     if (choice := choose_device(device)).kind != "gpu":
         raise UnsupportedError(
@@ -120,6 +119,5 @@ class _Printer:
             text = (
                 report.operator_text(news.operators[-1]) if news.operators else report.heading(news)
             )
-        self.status.stop()
-        print(f"{text}\n", file=self._stream, flush=True)
-        self.status.start()
+        with self.status.paused():
+            print(f"{text}\n", file=self._stream, flush=True)

@@ -72,6 +72,16 @@ PREDICTING: contextvars.ContextVar[Predicting | None] = contextvars.ContextVar(
 
 
 @contextlib.contextmanager
+def watching(watcher: Watcher, alone: bool = False) -> Iterator[None]:
+    """Unless it is `alone`, the watchers around it hear of its launches too."""
+    token = WATCHERS.set((watcher,) if alone else (*WATCHERS.get(), watcher))
+    try:
+        yield
+    finally:
+        WATCHERS.reset(token)
+
+
+@contextlib.contextmanager
 def predicting(cold: bool = False, reported: bool = True) -> Iterator[Predicting]:
     """Inside, a launch is only timed, from a few blocks on scratch memory.
 

@@ -1,1 +1,1 @@
-"""The one timer, and the clocks that it reads."""
+"""The one timer with its clocks and statistics, measured peaks, and profilers' files."""

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from lanewise.compiler.cache import digest, home
+from lanewise.compiler.cache import digest
 from lanewise.compiler.options import Options
 from lanewise.compiler.units import load_unit
 from lanewise.devices.interface import Buffer
@@ -26,6 +26,7 @@ from lanewise.results.errors import UnsupportedError
 from lanewise.results.kernels import LaunchShape
 from lanewise.results.peaks import Peaks
 from lanewise.targets import Target
+from lanewise.targets.home import home
 from lanewise.targets.performance import load_speeds
 
 HERE = Path(__file__).parent

@@ -1,17 +1,30 @@
-"""A line of progress for long simulations, on a terminal only."""
+"""Signs of life in long work: a word of a slow build, and on a terminal a line of progress."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import threading
 import time
+from collections.abc import Callable, Iterator
 
 QUIET_S = 1.5
+SLOW_BUILD_S = 4.0
 STANDARD_ERROR = 2
 # Drawn after the cursor without wrapping, and the cursor put back. So a half-written line of the
 # program's is left as it is, and erasing to the end of the line removes all trace.
 DRAW = "\x1b7\x1b[?7l\x1b[K\x1b[2m {}\x1b[0m\x1b[?7h\x1b8"
 ERASE = "\x1b[K"
+
+
+@contextlib.contextmanager
+def telling_if_slow(tell: Callable[[str], object], news: str) -> Iterator[None]:
+    timer = threading.Timer(SLOW_BUILD_S, tell, [news])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _is_terminal() -> bool:

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import pickle
 import re
-import sys
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lanewise.compiler.host import Program, build_program
+from lanewise.compiler.host import build_program
 from lanewise.compiler.names import hip_to_cuda
 from lanewise.compiler.units import Unit
-from lanewise.programs import progress
 from lanewise.programs.first_use import prepare_observers
 from lanewise.programs.host_lines import HostLines
+from lanewise.programs.hosting import host, own_name, own_path
 from lanewise.programs.journal import Journal
 from lanewise.programs.messages import Plan
-from lanewise.programs.supervisor import Ending, supervise
+from lanewise.programs.progress import telling_if_slow
 from lanewise.results.findings import Finding
 from lanewise.results.runs import Checks, RunResult, checks_made, kernel_runs
 from lanewise.targets import Target
@@ -31,21 +27,22 @@ def run_simulated(
     units: Sequence[Unit],
     arguments: Sequence[str],
     target: Target,
-    checks: Checks = "default",
-    timeout_s: float | None = None,
-    on_built: Callable[[Program], object] = lambda _program: None,
-    traces: bool = False,
+    checks: Checks,
+    timeout_s: float | None,
+    traces: bool,
+    say: Callable[[str], object],
 ) -> RunResult:
     """The program has the caller's standard streams. `timeout_s` starts once it is built."""
-    program = build_program(units, target, checks != "none", sorted(SHIM.glob("*.c")))
-    on_built(program)
+    names = [unit.name for unit in units]
+    with telling_if_slow(say, f"lanewise: compiling {', '.join(names)}"):
+        program = build_program(units, target, checks != "none", sorted(SHIM.glob("*.c")))
+    if program.warnings:
+        say(program.warnings.rstrip())
     prepare_observers(target)
-    argv = (str(Path(units[0].name).with_suffix("")), *arguments)
+    argv = (own_name(units), *arguments)
     plan = Plan(program, dict(enumerate(units, 1)), target, checks, traces, argv)
-    journal = Journal(HostLines(program.library, [unit.name for unit in units]))
-
-    environment = {"LANEWISE_EXECUTABLE": os.path.realpath(argv[0])}
-    ending = host("lanewise.programs.child", plan, journal, environment, timeout_s)
+    journal = Journal(HostLines(program.library, names))
+    ending = host("lanewise.programs.child", plan, journal, own_path(units), timeout_s)
     error, findings = journal.error(ending), journal.findings(ending)
     if any(unit.language == "cuda" for unit in units):
         findings = tuple(map(_in_cuda_words, findings))
@@ -59,31 +56,6 @@ def run_simulated(
         product=target.product,
         error=error,
     )
-
-
-def host(
-    module: str,
-    plan: object,
-    journal: Journal,
-    environment: Mapping[str, str],
-    timeout_s: float | None,
-) -> Ending:
-    """Run that module of ours on the plan, and keep what it tells in the journal."""
-    with tempfile.TemporaryFile() as file:
-        pickle.dump(plan, file)
-        file.seek(0)
-        # -P: a numpy.py or a random.py in the user's folder must not be taken for the real one.
-        ending = supervise(
-            sys.executable,
-            [sys.executable, "-P", "-m", module, str(file.fileno())],
-            environment=environment,
-            timeout_s=timeout_s,
-            on_line=journal.read,
-            pass_fds=[file.fileno()],
-        )
-    if ending.status is None or ending.killed_by:
-        progress.erase_leftovers()
-    return ending
 
 
 def _in_cuda_words(finding: Finding) -> Finding:

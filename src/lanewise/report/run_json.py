@@ -30,7 +30,7 @@ def run_document(result: RunResult) -> dict[str, object]:
 
 
 def failure_document(error: LanewiseError) -> dict[str, object]:
-    """For a program that never started, so that no script reads an earlier run's file instead."""
+    """For a program that never started."""
     unknown = dict.fromkeys("device program_status checks findings kernels notes profile".split())
     return {"format": FORMAT, **unknown, "error": _error(error)}
 

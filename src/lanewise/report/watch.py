@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from lanewise.devices.sim import WATCHERS, Watcher
+from lanewise.devices.sim import Watcher, watching
 from lanewise.report.inline import inline_page, inline_text
 from lanewise.report.run import run_text
 from lanewise.report.run_json import kernel_document, run_document
+from lanewise.results.errors import InputError
 from lanewise.results.findings import Finding, causes
 from lanewise.results.runs import RunResult, checks_made, kernel_runs
 
@@ -59,9 +61,13 @@ class Report:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Write the page that `lanewise run --html` writes."""
-        from lanewise.report.page import write_page
+        from lanewise.report.page import page_html
 
-        write_page(path, self._result())
+        html = page_html(self._result())
+        try:
+            Path(path).write_text(html, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
 
     def __str__(self) -> str:
         return run_text(self._result())
@@ -101,8 +107,5 @@ def watch(thorough: bool = False) -> Iterator[Report]:
     launch, however long that takes.
     """
     watcher = Watcher("thorough" if thorough else "default")
-    token = WATCHERS.set((*WATCHERS.get(), watcher))
-    try:
+    with watching(watcher):
         yield Report(watcher)
-    finally:
-        WATCHERS.reset(token)

@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import torch
 
-from lanewise.bench.request import Sweep
 from lanewise.devices.gpu import fault
 from lanewise.judging.places import GpuPlace
 from lanewise.judging.problems import BuiltIn
-from lanewise.judging.sweeps import cases_of
+from lanewise.judging.sweeps import Sweep, cases_of
 from lanewise.measure.conditions import exact_float32, versions
 from lanewise.operators.chips import chip_of
 from lanewise.operators.spec import Case, Operator

@@ -2,7 +2,8 @@
 
 from lanewise.compiler.options import Options
 from lanewise.compiler.units import load_unit
-from lanewise.programs.gpu import build, run_on_gpu
+from lanewise.programs import progress
+from lanewise.programs.gpu import run_on_gpu
 
 PROGRAM = """
 #include <unistd.h>
@@ -24,7 +25,7 @@ int main() {
 
 def test_builds_runs_and_times_with_no_activation_script(mock_gpu, tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "4,6")
-    monkeypatch.setattr(build, "SLOW_BUILD_S", 0)
+    monkeypatch.setattr(progress, "SLOW_BUILD_S", 0)
     source, news = tmp_path / "main.hip", []
     source.write_text(PROGRAM)
 

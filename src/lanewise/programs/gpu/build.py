@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,10 +16,10 @@ from lanewise.compiler.vendor import headers
 from lanewise.compiler.vendor.nvcc import Nvcc, find_cupti
 from lanewise.compiler.vendor.toolchain import Toolchain, find_toolchain, run, stamp
 from lanewise.devices.driver import Card
+from lanewise.programs.progress import telling_if_slow
 
 SHIM = Path(__file__).parent / "shim"
 OWN_PATH = Path(__file__).parents[1] / "shim" / "own_path.c"
-SLOW_BUILD_S = 4.0
 
 _WRAPPED = ("__{}RegisterFunction", "{}LaunchKernel", "{}LaunchCooperativeKernel", "{}DeviceReset")
 _WRAPPED_IN_CUDA = (
@@ -43,12 +42,8 @@ def build_executable(
 ) -> Path:
     """With `captures`, the shim also follows allocations, so that it can capture a launch."""
     news = f"compiling {', '.join(unit.name for unit in units)} for {card.product}"
-    slow_build = threading.Timer(SLOW_BUILD_S, tell, [news])
-    slow_build.start()
-    try:
+    with telling_if_slow(tell, news):
         return _build(units, find_toolchain(card.vendor, card.arch), captures)
-    finally:
-        slow_build.cancel()
 
 
 def _build(units: Sequence[Unit], toolchain: Toolchain, captures: bool) -> Path:

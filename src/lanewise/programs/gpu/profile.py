@@ -21,7 +21,8 @@ from lanewise.measure.profilers.tally import Tally
 from lanewise.measure.profilers.tools import Metric, Tool
 from lanewise.programs.gpu.build import build_executable
 from lanewise.programs.gpu.explain import simulated_chip
-from lanewise.programs.gpu.run import own_path, put_first
+from lanewise.programs.gpu.run import put_first
+from lanewise.programs.hosting import own_path
 from lanewise.programs.supervisor import InterruptedRunError, supervise
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 from lanewise.results.profiled import CounterPair, Profiled, ProfiledKernel

@@ -14,6 +14,7 @@ from lanewise.devices.gpu import GpuDevice
 from lanewise.devices.selection import open_gpu
 from lanewise.programs.gpu.build import build_executable
 from lanewise.programs.gpu.log import read_log
+from lanewise.programs.hosting import own_name, own_path
 from lanewise.programs.supervisor import supervise
 from lanewise.results.findings import Finding
 from lanewise.results.runs import RunResult
@@ -47,7 +48,7 @@ def execute(
         log.truncate(LOG_BYTES)
         ending = supervise(
             executable,
-            [_own_name(units), *arguments],
+            [own_name(units), *arguments],
             environment={
                 "LANEWISE_LAUNCH_LOG": str(log.fileno()),
                 **own_path(units),
@@ -71,15 +72,6 @@ def execute(
         error=ending.error(),
     )
     return result, text
-
-
-def _own_name(units: Sequence[Unit]) -> str:
-    return str(Path(units[0].name).with_suffix(""))
-
-
-def own_path(units: Sequence[Unit]) -> dict[str, str]:
-    """Tells the shim where the program is to believe that it lies."""
-    return {"LANEWISE_EXECUTABLE": os.path.realpath(_own_name(units))}
 
 
 def put_first(gpu: GpuDevice) -> dict[str, str]:

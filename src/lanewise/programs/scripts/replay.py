@@ -41,7 +41,7 @@ def replay(
 
 
 def _replayed(kernel: Any, tally: Tally, values: Sequence[Any], settings: Settings) -> Replayed:
-    from lanewise.devices.sim import WATCHERS, SimulatedDevice, Watcher
+    from lanewise.devices.sim import SimulatedDevice, Watcher, watching
     from lanewise.devices.triton import simulating
 
     if torch.cuda.is_current_stream_capturing():
@@ -56,15 +56,12 @@ def _replayed(kernel: Any, tally: Tally, values: Sequence[Any], settings: Settin
     arguments = [copies.of(value) for value in values]
     options = {name: getattr(kernel.metadata, name) for name in _KEPT_OPTIONS}
     watcher = Watcher(settings.checks, traces=settings.traces)
-    token = WATCHERS.set((watcher,))
-    try:
-        with simulating(SimulatedDevice(target, settings.checks != "none")) as driver:
-            if driver.get_current_target() == theirs:
-                options = kernel.metadata._asdict()
-            twin = triton.compile(kernel.src, driver.get_current_target(), options)
-            twin[tally.shape.grid](*arguments)
-    finally:
-        WATCHERS.reset(token)
+    device = SimulatedDevice(target, settings.checks != "none")
+    with watching(watcher, alone=True), simulating(device) as driver:
+        if driver.get_current_target() == theirs:
+            options = kernel.metadata._asdict()
+        twin = triton.compile(kernel.src, driver.get_current_target(), options)
+        twin[tally.shape.grid](*arguments)
     (record,) = watcher.launches
     record = dataclasses.replace(record, full_name=tally.full_name)
     return Replayed(tally.shape, target.name, record, causes(watcher.findings))

@@ -9,11 +9,11 @@ from lanewise.devices.selection import DeviceChoice, open_gpu
 from lanewise.programs.first_use import prepare_observers
 from lanewise.programs.gpu.explain import Wanted
 from lanewise.programs.gpu.run import put_first
+from lanewise.programs.hosting import host
 from lanewise.programs.journal import Journal
 from lanewise.programs.scripts.failures import MissingLibraryError
 from lanewise.programs.scripts.measured import measured_result
 from lanewise.programs.scripts.script import Script
-from lanewise.programs.simulated import host
 from lanewise.programs.supervisor import Ending
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.runs import Checks, RunResult, checks_made, kernel_runs

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from lanewise.report.page.files import Files
 from lanewise.report.page.kernels import Allowance, kernel_data, layouts_file
 from lanewise.report.run import by_total_time
 from lanewise.report.sources import Sources
-from lanewise.results.errors import InputError
 from lanewise.results.findings import Finding, Location
 from lanewise.results.runs import KernelRun, RunResult
 from lanewise.results.tiles import Tile
@@ -74,14 +72,6 @@ def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
         if excess <= 1 or not allowance.steps:
             return html
         share /= max(excess, 2)
-
-
-def write_page(path: str | os.PathLike[str], result: RunResult, files: Sequence[str] = ()) -> None:
-    html = page_html(result, files)
-    try:
-        Path(path).write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
 
 
 def _chosen(result: RunResult) -> list[KernelRun]:
