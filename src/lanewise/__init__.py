@@ -39,21 +39,21 @@ __all__ = [
 ]
 
 
+_DEFINED_IN = {
+    "accelerate": "lanewise.models.accelerate",
+    "compile": "lanewise.devices.module",
+    "judge": "lanewise.judging.judge",
+    "watch": "lanewise.report.watch",
+}
+
+
 def __getattr__(name: str) -> Any:
     """Imports each part on first use, so that the command line starts quickly."""
-    if name == "compile":
-        value = importlib.import_module("lanewise.devices.module").compile
-    elif name == "judge":
-        value = importlib.import_module("lanewise.judging.judge").judge
-    elif name == "watch":
-        value = importlib.import_module("lanewise.report.watch").watch
-    elif name == "accelerate":
-        value = importlib.import_module("lanewise.models.accelerate").accelerate
-    elif name == "ops":
-        value = importlib.import_module("lanewise.ops")
-    else:
+    if name == "ops":
+        return importlib.import_module("lanewise.ops")
+    if name not in _DEFINED_IN:
         raise AttributeError(f"module 'lanewise' has no attribute {name!r}")
-    globals()[name] = value
+    value = globals()[name] = getattr(importlib.import_module(_DEFINED_IN[name]), name)
     return value
 
 

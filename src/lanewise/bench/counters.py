@@ -138,15 +138,11 @@ def _count_ladder(
 
 
 def _count(work: Callable[[], object]) -> Counted:
-    from lanewise.devices.sim import WATCHERS, Watcher, predicting
+    from lanewise.devices.sim import Watcher, predicting, watching
 
     watcher = Watcher("none", traces=False)
-    token = WATCHERS.set((watcher,))
-    try:
-        with predicting(cold=True):
-            work()
-    finally:
-        WATCHERS.reset(token)
+    with watching(watcher, alone=True), predicting(cold=True):
+        work()
     counters: Sequence[Counters] = [it.profile.counters for it in watcher.launches if it.profile]
     totals = {name: sum(map(it.read, counters)) for name, it in COUNTERS.items() if it.read}
     blocks = max((it.shape.blocks for it in watcher.launches), default=0)

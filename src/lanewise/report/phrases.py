@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
-from lanewise.results.kernels import Dim3
+from lanewise.results.kernels import Dim3, LaunchShape
 from lanewise.results.profiles import Counters, LineProfile, Resource, Roofline
 from lanewise.results.resources import ConditionForm, Limiter, LineCode, Occupancy
 from lanewise.results.runs import KernelRun, RunResult
@@ -83,6 +83,10 @@ def duration(time_us: float | None) -> str:
 def extent(size: Dim3) -> str:
     x, y, z = size
     return "x".join(map(str, size if z > 1 else (x, y) if y > 1 else (x,)))
+
+
+def chevrons(shape: LaunchShape) -> str:
+    return f"<<<{extent(shape.grid)}, {extent(shape.block)}>>>"
 
 
 def device(result: RunResult) -> str:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lanewise.report.columns import aligned
-from lanewise.report.phrases import extent, figure, printable, shortened
+from lanewise.report.phrases import chevrons, figure, printable, shortened
 from lanewise.report.run import MAX_KERNEL_ROWS, MAX_NAME_WIDTH, WIDTH, by_total_time
 from lanewise.results.profiled import Profiled, ProfiledKernel
 from lanewise.results.runs import KernelRun
@@ -42,8 +42,8 @@ def profiled_json(profiled: Profiled) -> dict[str, Any]:
 
 
 def _table(kernel: ProfiledKernel, profiled: Profiled) -> Iterator[str]:
-    shape = f"<<<{extent(kernel.shape.grid)}, {extent(kernel.shape.block)}>>>"
-    yield f"{shortened(kernel.full_name, MAX_NAME_WIDTH)}{shape}: counters of one launch"
+    name = shortened(kernel.full_name, MAX_NAME_WIDTH)
+    yield f"{name}{chevrons(kernel.shape)}: counters of one launch"
     rows = [["", f"measured by {profiled.tool}", f"counted on {profiled.simulator}", "ratio"]]
     rows += [
         [

@@ -49,7 +49,7 @@ def _versions(result: RunResult, is_script: bool) -> dict[str, str | None]:
 def _measurement(kernel: KernelRun) -> Measurement:
     return Measurement(
         kernel.full_name,
-        f"<<<{phrases.extent(kernel.shape.grid)}, {phrases.extent(kernel.shape.block)}>>>",
+        phrases.chevrons(kernel.shape),
         kernel.time_us,
         kernel.time_is,
         samples_us=kernel.samples_us,

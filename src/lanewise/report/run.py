@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lanewise.report import phrases
+from lanewise.report.columns import aligned
 from lanewise.report.phrases import duration, extent, printable, shortened
 from lanewise.report.sources import Sources, machine_code
 from lanewise.results.findings import Location
@@ -85,7 +86,7 @@ def _kernel_table(result: RunResult) -> list[str]:
         return []
     kept = set(by_total_time(result.kernels)[:MAX_KERNEL_ROWS])
     shown = [kernel for kernel in result.kernels if kernel in kept]
-    rows = [("kernel", "grid", "block", "launches", f"{shown[0].time_is} time")]
+    rows = [("kernel", "grid", "block", "launches", f"{shown[0].time_is} time", "limited by")]
     rows += [
         (
             shortened(it.full_name, MAX_NAME_WIDTH),
@@ -93,16 +94,11 @@ def _kernel_table(result: RunResult) -> list[str]:
             extent(it.shape.block),
             f"{it.launches:,}",
             duration(it.time_us),
+            phrases.RESOURCES[it.profile.limited_by] if it.profile else "",
         )
         for it in shown
     ]
-    limits = [phrases.RESOURCES[it.profile.limited_by] if it.profile else "" for it in shown]
-    limits.insert(0, "limited by" * any(limits))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), limit]).rstrip()
-        for (name, *cells), limit in zip(rows, limits, strict=True)
-    ]
+    lines = [f"  {line}" for line in aligned(rows, "<>>>><")]
     if hidden := len(result.kernels) - len(shown):
         lines.append(f"  ({hidden:,} more kernels or shapes; --json lists them all)")
     return lines
@@ -115,24 +111,26 @@ def _caveats(result: RunResult) -> Iterator[str]:
         yield _wrapped(phrases.sampled_checks(result), "  ")
 
 
-def _worth_explaining(result: RunResult) -> list[KernelRun]:
-    """Each kernel in its costliest shape. After an error only the first: speed can wait."""
+def _costliest_shapes(kernels: Sequence[KernelRun]) -> list[KernelRun]:
     costliest: dict[str, KernelRun] = {}
-    for kernel in by_total_time([it for it in result.kernels if it.profile]):
+    for kernel in by_total_time(kernels):
         costliest.setdefault(kernel.full_name, kernel)
-    most_us = max(map(_total_us, costliest.values()), default=0)
-    kernels = [it for it in costliest.values() if _total_us(it) >= SMALL_SHARE * most_us]
+    return list(costliest.values())
+
+
+def _worth_explaining(result: RunResult) -> list[KernelRun]:
+    """After an error only the first: speed can wait."""
+    costliest = _costliest_shapes([it for it in result.kernels if it.profile])
+    most_us = max(map(_total_us, costliest), default=0)
+    kernels = [it for it in costliest if _total_us(it) >= SMALL_SHARE * most_us]
     has_errors = any(finding.severity == "error" for finding in result.findings)
     return kernels[: 1 if has_errors else MAX_EXPLAINED]
 
 
 def _only_measured(result: RunResult) -> list[KernelRun]:
-    """Those that were not simulated but have known resources, each in its costliest shape."""
-    costliest: dict[str, KernelRun] = {}
-    for kernel in by_total_time([it for it in result.kernels if it.time_is == "measured"]):
-        if kernel.resources and not kernel.profile:
-            costliest.setdefault(kernel.full_name, kernel)
-    return list(costliest.values())[:MAX_KERNEL_ROWS]
+    """Those that were not simulated, but have known resources."""
+    measured = [it for it in result.kernels if it.time_is == "measured" and not it.profile]
+    return _costliest_shapes([it for it in measured if it.resources])[:MAX_KERNEL_ROWS]
 
 
 def _title(kernel: KernelRun) -> str:
@@ -144,8 +142,7 @@ def _launch(kernel: KernelRun) -> str:
     """As its language spells one. A Triton kernel's name holds the autotuner's choice."""
     grid, resources = extent(kernel.shape.grid), kernel.resources
     if not (resources and resources.compiled.is_triton):
-        name = shortened(kernel.full_name, MAX_NAME_WIDTH)
-        return f"{name}<<<{grid}, {extent(kernel.shape.block)}>>>"
+        return shortened(kernel.full_name, MAX_NAME_WIDTH) + phrases.chevrons(kernel.shape)
     waves = f", num_warps={resources.occupancy.waves_per_block}" if resources.occupancy else ""
     return f"{shortened(kernel.full_name, 2 * WIDTH)}[{grid}]{waves}"
 

@@ -13,7 +13,7 @@ from lanewise.devices.torch_shim.sides import tensors_in
 
 __tracebackhide__ = True  # from pytest
 
-_HALVES = (torch.float16, torch.bfloat16)
+HALVES = (torch.float16, torch.bfloat16)
 # A GPU sums these in float32, and a CPU with no such instructions is a hundred times slower in 16.
 _SUMMED_IN_FLOAT32 = frozenset(
     [*PRODUCTS, "convolution", "convolution_backward", "embedding_dense_backward"]
@@ -29,7 +29,7 @@ def compute(operator: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any
         *factors, dtype = args
         return operator.overloadpacket(*_widened(factors), **kwargs).to(dtype)
     floats = [it for it in tensors_in(args) if it.is_floating_point()]
-    half = next((it.dtype for it in floats if it.dtype in _HALVES), None)
+    half = next((it.dtype for it in floats if it.dtype in HALVES), None)
     if half is None:
         return operator(*args, **kwargs)
     if name in _SUMMED_IN_FLOAT32 and all(it.dtype == half for it in floats):
@@ -70,4 +70,4 @@ def _in_float32(
 
 
 def _widened(values: Any) -> Any:
-    return tree_map_only(torch.Tensor, lambda it: it.float() if it.dtype in _HALVES else it, values)
+    return tree_map_only(torch.Tensor, lambda it: it.float() if it.dtype in HALVES else it, values)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch._C import DispatchKey, DispatchKeySet
 
+from lanewise.devices.torch_shim.arithmetic import HALVES
 from lanewise.devices.torch_shim.sides import is_on_device
 
 # A GPU runs these in float32, and a CPU leaves them in the type of their arguments.
@@ -16,7 +17,6 @@ _IN_FLOAT32 = """
     log_softmax.int logsumexp pow.Scalar pow.Tensor_Scalar pow.Tensor_Tensor reciprocal rsqrt sinh
     softmax.int softplus sum sum.dim_IntList tan
 """
-_HALVES = (torch.float16, torch.bfloat16)
 
 
 def install() -> None:
@@ -52,7 +52,7 @@ def _float32_rules() -> Any:
 
 def _in_float32(operator: Any, *args: Any, **kwargs: Any) -> Any:
     def widened(value: Any) -> Any:
-        is_half = isinstance(value, torch.Tensor) and value.dtype in _HALVES
+        is_half = isinstance(value, torch.Tensor) and value.dtype in HALVES
         return value.float() if is_half and is_on_device(value) else value
 
     with torch._C._ExcludeDispatchKeyGuard(DispatchKeySet(DispatchKey.AutocastCPU)):
