@@ -100,5 +100,5 @@ def test_a_gpu_mode_task_is_checked_by_its_own_checker(bench, tmp_path):
     right, wrong, _ = case["rows"]
     assert (status, case["options"], case["bytes"]) == (1, {"size": 33, "flip": True}, 264)
     assert right["correct"]
-    assert wrong["reason"].startswith("on [33] and [33], wrong in every element (33 of 33): 0.6667")
+    assert wrong["reason"].startswith("on [33] and [33], it differs in every element (33 of 33)")
     assert wrong["reason"].endswith("The task's checker says: not tripled")

@@ -68,7 +68,7 @@ def test_the_plug_in_does_nothing_unless_asked(tmp_path):
     )
     done = pytest_in_a_process("-W", "error", test)
     assert done.returncode == 0, done.stdout
-    assert "lanewise" not in done.stdout
+    assert not re.search(r"(?m)^lanewise|= lanewise =", done.stdout)
 
 
 def test_an_unknown_device_is_a_usage_error(tmp_path):

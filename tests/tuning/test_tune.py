@@ -107,7 +107,7 @@ def test_a_wrong_variant_is_never_chosen_and_fails_the_run(card):
     status, text, document = card.tune([Speed(2, "wrong"), Speed(1, "refused"), Speed(9)], "add")
     assert (status, card.time_us(500), document["operators"][0]["correct"]) == (1, 9, False)
     assert "right on 0 of 6" in text
-    assert "WRONG on float32 500 with time_us=2 flaw=wrong: element 0" in text
+    assert "WRONG on float32 500 with time_us=2 flaw=wrong: it differs in every element" in text
     assert "flaw=refused cannot run here: too many registers\n" in text
 
 
