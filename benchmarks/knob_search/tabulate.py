@@ -126,7 +126,7 @@ def compile_point(name, file):
     return figures
 
 
-def tabulate(name, folder, processes, while_timing=contextlib.nullcontext):
+def tabulate(name, folder, processes):
     study, start = STUDIES[name], poor_start(STUDIES[name])
     space = find_space(start, study.flags)
     files = {}
@@ -145,14 +145,13 @@ def tabulate(name, folder, processes, while_timing=contextlib.nullcontext):
                 entrant = Entrant(work_of(name, file), trial.fault_in)
                 entrants |= {} if entrant.first_fault else {point: entrant}
     pruned = [it for it in found if found[it] == "pruned"]
-    with while_timing():
-        times_us = {}
-        for point, entrant in entrants.items():
-            (outcome,) = measure([entrant], place.clock, Counts(1, 1 if point in pruned else 5))
-            times_us |= {point: outcome.timing.median_us} if outcome.timing else {}
-        finalists = sorted(times_us, key=times_us.get)[:FINALISTS]
-        outcomes = measure([entrants[it] for it in finalists], place.clock, Counts(1, 30))
-        times_us |= {at: it.timing.median_us for at, it in zip(finalists, outcomes, strict=True)}
+    times_us = {}
+    for point, entrant in entrants.items():
+        (outcome,) = measure([entrant], place.clock, Counts(1, 1 if point in pruned else 5))
+        times_us |= {point: outcome.timing.median_us} if outcome.timing else {}
+    finalists = sorted(times_us, key=times_us.get)[:FINALISTS]
+    outcomes = measure([entrants[it] for it in finalists], place.clock, Counts(1, 30))
+    times_us |= {at: it.timing.median_us for at, it in zip(finalists, outcomes, strict=True)}
     return {
         "name": name,
         "case": str(trial.case),

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-LENGTH = 1.0  # over which times stay alike, where a knob's whole range is 1
+LENGTH = 2.0  # over which times stay alike, where a knob's whole range is 1
 NOISE = 0.02
 CURIOSITY = 0.5  # standard deviations
 NEAR_THE_BEST = 0.15  # a time's distance from the best counts on a logarithmic scale, down to this
