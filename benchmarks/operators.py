@@ -18,7 +18,7 @@ import statistics
 import time
 from pathlib import Path
 
-from lanewise.compiler.cache import home
+from lanewise.targets.home import home
 
 # A cache of its own, from which the warm-up's choices can be taken out again.
 INDUCTOR_CACHE = home() / "cache" / "benchmark-inductor"
