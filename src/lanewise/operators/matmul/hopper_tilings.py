@@ -124,7 +124,7 @@ def estimate_us(tiling: Tiling, work: Work, problem: Problem, costs: Costs = COS
     waves = -(-work.tiles // np.maximum(work.resident, 1))
     blocks = work.tiles * cluster / waves
     steps = -(-problem.k // (BLOCK_K * tiling.splits))
-    l2_line = np.where(work.ending == ONE_TILE, costs.l2_line_in_step, costs.l2_line)
+    l2_line: Any = np.where(work.ending == ONE_TILE, costs.l2_line_in_step, costs.l2_line)
     request = 0.0
     if straddles_lines(problem):
         l2_line, request = costs.l2_line_straddling, costs.straddling_request
