@@ -117,6 +117,17 @@ def test_an_autotuners_list_gives_way_to_one_configuration(before, configs):
     assert found == ("configs=" * configs.startswith("configs") + one).join(plain)
 
 
+def test_a_configuration_keeps_what_is_no_number():
+    config = '[triton.Config({{"BLOCK": {}, "FAST": True}}, num_warps={}, pre_hook=clear)]'
+    text = KERNEL.replace("@", f"@triton.autotune({config}, [])\n@") + "k[g](x, n)"
+    assert turned(text.format(64, 4), BLOCK=256, num_warps=2) == text.format(256, 2)
+
+
+def test_a_name_that_is_passed_around_is_followed_once():
+    text = KERNEL + "ctx.b = 64\n" + "f(b=ctx.b)\n" * 30 + "k[g](x, n, ctx.b, num_warps=4)"
+    assert turned(text, b=256, num_warps=4) == text.replace("64", "256")
+
+
 @pytest.mark.parametrize(
     ("text", "name"),
     [

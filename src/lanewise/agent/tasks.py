@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lanewise.agent.knobs.syntax import text_of
+from lanewise.agent.syntax import text_of
 from lanewise.compiler.sources import read_source
 from lanewise.compiler.units import reached_texts
 from lanewise.devices.selection import choose_device

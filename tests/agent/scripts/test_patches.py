@@ -66,7 +66,7 @@ class Cut:
 
     def _run(self, path):
         self._launched = []
-        runpy.run_path(str(path))
+        runpy.run_path(str(path), run_name="__main__")
         return self._launched
 
     def _subscript(self):
@@ -105,6 +105,15 @@ def test_a_block_size_is_changed_where_it_is_written(cut):
     assert "def launch_0(n, x):" in cut.start and "torch" not in cut.start
     assert cut.patched() is None
     assert cut.patched("128", "512") == cut.text.replace("128", "512")
+
+
+def test_a_launch_under_the_main_guard(cut):
+    cut("""
+        if __name__ == "__main__":
+            block = 128
+            scale[(triton.cdiv(1000, block),)](x, 1000, block)
+    """)
+    assert cut.launches_after("128", "512") == [(2, 512)]
 
 
 def test_what_another_kernel_shares_is_left_alone(cut):

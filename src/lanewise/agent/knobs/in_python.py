@@ -10,22 +10,22 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
+from lanewise.agent.knobs.bindings import Bindings, defaults, parameters
 from lanewise.agent.knobs.in_hip import read_hip
 from lanewise.agent.knobs.numbers import Number, Role, Tally, is_fact, role_of
 from lanewise.agent.knobs.space import Site, Slot
-from lanewise.agent.knobs.syntax import Syntax, defaults, integer, last_name, parameters, text_of
+from lanewise.agent.syntax import autotune_configs, integer, last_name, text_of
 
-MOST_STEPS = 8  # from name to name
 USUAL_WARPS = 4
 _PASSING = ("min", "max", "constexpr", "int")  # calls whose result may be any of their arguments
 
 
 def read_python(text: str, tally: Tally, usual_stages: int) -> None:
-    _Reader(Syntax(text), tally, usual_stages).read()
+    _Reader(Bindings(text), tally, usual_stages).read()
 
 
 class _Reader:
-    def __init__(self, syntax: Syntax, tally: Tally, usual_stages: int):
+    def __init__(self, syntax: Bindings, tally: Tally, usual_stages: int):
         self._syntax, self._tally = syntax, tally
         self._usual = {"num_warps": USUAL_WARPS, "num_stages": usual_stages}
         self._kernels = {
@@ -42,8 +42,8 @@ class _Reader:
 
     def read(self) -> None:
         for node in self._syntax.nodes():
-            if isinstance(node, ast.Call) and last_name(node) == "autotune":
-                self._read_autotuner(node)
+            if isinstance(node, ast.FunctionDef) and (listed := autotune_configs(node)):
+                self._read_autotuner(node, listed)
             elif isinstance(node, ast.Constant) and "__global__" in (text_of(node) or ""):
                 start, end = self._syntax.span(node)
                 inside = self._syntax.text[start:end].lstrip("rRuUfF").lstrip("\"'")
@@ -92,28 +92,31 @@ class _Reader:
                 return
             yield from tuples[0].elts
 
-    def _literals(
-        self, name: str, node: ast.expr, steps: int = 0
-    ) -> Iterator[tuple[str, ast.expr]]:
+    def _literals(self, name: str, root: ast.expr) -> Iterator[tuple[str, ast.expr]]:
         """Those that may be its value, each with the name that it is written under."""
-        if integer(node) is not None:
-            yield name, node
-        elif steps < MOST_STEPS:
-            match node:
-                case ast.Name() | ast.Attribute() | ast.Subscript():
-                    sources = self._syntax.definitions(node)
-                case ast.Call(args=arguments) if last_name(node) in _PASSING:
-                    # Under max(), a literal is a floor, such as the 16 that tl.dot needs.
-                    kept = [it for it in arguments if last_name(node) != "max" or not integer(it)]
-                    sources = [(name, it) for it in kept]
-                case ast.IfExp(_, one, other):
-                    sources = [(name, one), (name, other)]
-                case _:
-                    sources = []
-            # Of branches that each give a literal, only one is taken, and nobody knows which.
-            if sum(integer(it) is not None for _, it in sources) <= 1:
-                for source in sources:
-                    yield from self._literals(*source, steps + 1)
+        waiting, seen = [(name, root)], set()
+        while waiting:
+            name, node = waiting.pop()
+            if integer(node) is not None:
+                yield name, node
+            elif node not in seen:
+                seen.add(node)
+                sources = self._sources(name, node)
+                # Of branches that each give a literal, only one is taken, and nobody knows which.
+                if sum(integer(it) is not None for _, it in sources) <= 1:
+                    waiting += reversed(sources)
+
+    def _sources(self, name: str, node: ast.expr) -> list[tuple[str, ast.expr]]:
+        match node:
+            case ast.Name() | ast.Attribute() | ast.Subscript():
+                return self._syntax.definitions(node)
+            case ast.Call(args=arguments) if last_name(node) in _PASSING:
+                # Under max(), a literal is a floor, such as the 16 that tl.dot needs.
+                kept = [it for it in arguments if last_name(node) != "max" or not integer(it)]
+                return [(name, it) for it in kept]
+            case ast.IfExp(_, one, other):
+                return [(name, one), (name, other)]
+        return []
 
     def _take(self, name: str, literal: ast.expr, role: Role | None) -> Number:
         number = self._tally.number(name, integer(literal) or 0, role)
@@ -201,14 +204,10 @@ class _Reader:
             at = self._syntax.text.rindex(")", at, closing) + 1
         self._tally.place(self._option(option, kernel), at, at, f"{', ' * bool(ends)}{option}=")
 
-    def _read_autotuner(self, call: ast.Call) -> None:
+    def _read_autotuner(self, owner: ast.FunctionDef, listed: ast.expr) -> None:
         """Its list gives way to one configuration. The start stands for the list's first."""
-        listed = [*call.args[:1], *(it.value for it in call.keywords if it.arg == "configs")]
-        owner = next(self._syntax.ancestors(call))
-        if not listed or not isinstance(owner, ast.FunctionDef):
-            return
         self._autotuned.add(owner.name)
-        nodes = list(self._within(listed[0]))
+        nodes = list(self._within(listed))
         configs = [it for it in nodes if isinstance(it, ast.Call) and last_name(it) == "Config"]
         self._listed.update(nodes)
         settings = [dict(self._settings(it)) for it in configs]
@@ -218,7 +217,8 @@ class _Reader:
         spelled: dict[str, str | Slot] = {}
         for key in dict.fromkeys([*(it or "" for it in settings[0]), *self._options_of(owner)]):
             values = [value for it in settings if key in it for value in self._values(it[key])]
-            values = values or [self._usual[key]] * (key in self._usual)
+            if not values and key in self._usual:
+                values = [self._usual[key]]
             if values:
                 role = _role(key, owner) or ("factor" if len(set(values)) > 1 else None)
                 name = self._qualified(key, owner.name)
@@ -228,7 +228,7 @@ class _Reader:
             spelled[key] = Slot(numbers[key].name) if values else ast.unparse(settings[0][key])
         options = {it.arg for it in configs[0].keywords} | self._usual.keys()
         parts = _configuration(ast.unparse(configs[0].func), spelled, options)
-        self._tally.add(Site(*self._syntax.span(listed[0]), parts), numbers.values())
+        self._tally.add(Site(*self._syntax.span(listed), parts), numbers.values())
 
     def _settings(self, config: ast.Call) -> Iterator[tuple[str | None, ast.expr]]:
         """None stands for a name that cannot be read."""

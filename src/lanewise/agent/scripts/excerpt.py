@@ -17,8 +17,8 @@ import triton.language as tl
 
 from lanewise.agent.scripts.kernels import closure_of, code_of, definition_of, function_of
 from lanewise.agent.scripts.recording import Piece
+from lanewise.agent.scripts.scopes import reads
 from lanewise.agent.scripts.sites import Site
-from lanewise.agent.scripts.syntax import reads
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.findings import Location
 

@@ -10,7 +10,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from lanewise.agent.scripts.syntax import Code
+from lanewise.agent.scripts.scopes import Code
 from lanewise.results.errors import UnsupportedError
 
 

@@ -12,10 +12,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from lanewise.agent.scripts.recording import Piece, Recording
-from lanewise.agent.scripts.syntax import (
+from lanewise.agent.scripts.scopes import (
     Code,
     Edit,
-    autotune_configs,
     bound_by,
     edited,
     indented,
@@ -23,6 +22,7 @@ from lanewise.agent.scripts.syntax import (
     names_bound,
     reads,
 )
+from lanewise.agent.syntax import autotune_configs
 from lanewise.results.errors import UnsupportedError
 
 SUFFIX = "_tuned"
@@ -91,7 +91,8 @@ class _Patcher:
     def _statements(self, function: str) -> list[ast.AST]:
         """Without what the excerpt has only so that it can stand alone."""
         if function:
-            body = self._best.functions[function].body
+            named = (it for it in self._best.tree.body if isinstance(it, ast.FunctionDef))
+            body = {it.name: it.body for it in named}.get(function, [])
             found = [it.value if isinstance(it, ast.Expr) else it for it in body]
             return [it for it in found if not isinstance(it, ast.Constant)]
         copied = [names_bound(self._old[it]) for it in self._recording.pieces if not it.within]

@@ -16,8 +16,8 @@ from typing import Any
 import torch
 
 from lanewise.agent.scripts.kernels import closure_of, code_of, function_of
+from lanewise.agent.scripts.scopes import indented, is_launch, names_bound, reads
 from lanewise.agent.scripts.slicing import statements_for
-from lanewise.agent.scripts.syntax import indented, is_launch, names_bound, reads
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.findings import Location
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from triton.compiler import CompiledKernel
 
-from lanewise.agent.knobs.syntax import integer, last_name
 from lanewise.agent.scripts.kernels import layers
-from lanewise.agent.scripts.syntax import Code, names_bound, reads
+from lanewise.agent.scripts.scopes import Code, names_bound, reads
+from lanewise.agent.syntax import integer, last_name
 
 
 def statements_for(

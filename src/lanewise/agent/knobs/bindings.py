@@ -1,22 +1,20 @@
-"""A Python file's tree, with what `ast` leaves out: parents, offsets, and what a name was given."""
+"""What each name in a Python file may have been given. A search can afford to guess."""
 
 from __future__ import annotations
 
 import ast
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
+from lanewise.agent.syntax import Syntax, last_name, text_of
 
-class Syntax:
+
+class Bindings(Syntax):
     """`bindings` has each name with an expression that it is given: by an assignment, as a
     default, as a keyword or a dictionary's key, or in a call of one of the file's functions."""
 
     def __init__(self, text: str):
-        self.text, self.tree = text, ast.parse(text)
-        self._lines = text.split("\n")
-        self._starts = [0, *itertools.accumulate(len(it) + 1 for it in self._lines)]
-        self._parents = {it: node for node in self.nodes() for it in ast.iter_child_nodes(node)}
+        super().__init__(text)
         self.functions = {it.name: it for it in self.nodes() if isinstance(it, ast.FunctionDef)}
         loaded = (it for it in self.nodes() if isinstance(getattr(it, "ctx", None), ast.Load))
         self.read = {
@@ -35,19 +33,6 @@ class Syntax:
             if not (isinstance(node, ast.If) and "__name__ ==" in ast.unparse(node.test)):
                 yield node
                 waiting += reversed(list(ast.iter_child_nodes(node)))
-
-    def span(self, node: ast.expr) -> tuple[int, int]:
-        assert node.end_lineno is not None and node.end_col_offset is not None
-        ends = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-        start, end = (  # `ast` counts a line's bytes
-            self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
-            for line, column in ends
-        )
-        return start, end
-
-    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while node in self._parents:
-            yield (node := self._parents[node])
 
     def scope(self, node: ast.AST) -> ast.FunctionDef | None:
         return next((it for it in self.ancestors(node) if isinstance(it, ast.FunctionDef)), None)
@@ -94,32 +79,6 @@ def defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
         *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
     ]
     return {name.arg: value for name, value in pairs if value}
-
-
-def last_name(node: ast.AST) -> str | None:
-    """`jit` of `triton.jit`, or of a call of it."""
-    match node:
-        case ast.Name(name) | ast.Attribute(_, name):
-            return name
-        case ast.Call(function):
-            return last_name(function)
-    return None
-
-
-def text_of(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def integer(node: ast.AST) -> int | None:
-    """Of a literal, or of `2**10` and the like."""
-    match node:
-        case ast.Constant(int() as value) if not isinstance(value, bool) and value < 1 << 30:
-            return value
-        case ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(int() as power)) if power < 30:
-            return 1 << power
-        case ast.BinOp(ast.Constant(1), ast.LShift(), ast.Constant(int() as power)) if power < 30:
-            return 1 << power
-    return None
 
 
 def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:

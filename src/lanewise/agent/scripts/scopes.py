@@ -1,15 +1,14 @@
-"""A Python file as text and as a tree: where each node lies, and what each scope binds."""
+"""What each scope of a Python file binds and reads, and edits of its text."""
 
 from __future__ import annotations
 
 import ast
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
-from lanewise.agent.knobs.syntax import Syntax
+from lanewise.agent.syntax import Span, Syntax
 
-Span = tuple[int, int]
 Edit = tuple[Span, str]
 
 _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
@@ -18,13 +17,6 @@ _SCOPES = (*_FUNCTIONS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorEx
 
 class Code(Syntax):
     """Unlike the search for knobs, this must not guess: it follows Python's rules of scope."""
-
-    def span(self, node: Any) -> Span:
-        """A definition begins at its first decorator."""
-        start, end = super().span(node)
-        if decorators := getattr(node, "decorator_list", None):
-            start = self.text.rindex("@", 0, self.span(decorators[0])[0])
-        return start, end
 
     def line_around(self, offset: int) -> Span:
         """With its line end."""
@@ -111,15 +103,6 @@ def indented(text: str, indent: str) -> str:
     """All but its first line, which is already in place."""
     first, *rest = text.split("\n")
     return "\n".join([first, *(indent + it if it else it for it in rest)])
-
-
-def autotune_configs(definition: ast.AST) -> ast.expr | None:
-    """The list in a kernel's `@triton.autotune(configs=...)`."""
-    for call in getattr(definition, "decorator_list", ()):
-        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("autotune"):
-            named = [it.value for it in call.keywords if it.arg == "configs"]
-            return next(iter([*named, *call.args]), None)
-    return None
 
 
 def is_launch(node: ast.AST) -> TypeGuard[ast.Call]:
