@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from in_process import lanewise
 
+from lanewise.records import keep
 from lanewise.records.ledger import Ledger, faults_of
 from lanewise.records.secrets import redacted
 from lanewise.results.records import Measurement, Record
@@ -44,6 +45,14 @@ def test_a_run_with_no_ledger_cannot_be_replayed(store):
     store.save(Record("bench", "add"))
     said = lanewise("runs", "replay", "last")
     assert (said.status, "no campaign" in said.stderr) == (2, True)
+
+
+def test_a_run_with_no_ledger_keeps_no_key_either(store, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", key := "first-secret")
+    times = (Measurement("net", details={"said": key}),)
+    keep(Record("run", f"train.py {key}", measurements=times, document={"output": key}), print)
+    assert store.load(1).record.subject == "train.py [redacted]"
+    assert key.encode() not in store.path.read_bytes()
 
 
 def test_what_is_taken_for_a_key(monkeypatch):

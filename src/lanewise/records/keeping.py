@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lanewise.records.database import StoreError
+from lanewise.records.secrets import redacted
 from lanewise.records.store import Store
 from lanewise.results.records import Record
 
@@ -19,10 +20,22 @@ from lanewise.results.records import Record
 def keep(record: Record, tell: Callable[[str], object]) -> int | None:
     """The run's id. A store that cannot take it costs a message to `tell`, and never the run."""
     try:
-        return Store().save(replace(record, versions={**own_versions(), **record.versions}))
+        return Store().save(cleaned(record))
     except StoreError as error:
         tell(f"this run was not kept: {error}")
         return None
+
+
+def cleaned(record: Record) -> Record:
+    """As it is stored: with our own versions, and with no keys."""
+    names = ("subject", "outcome", "sources", "method", "notes", "document")
+    record = replace(record, **{name: redacted(getattr(record, name)) for name in names})
+    details = redacted([it.details for it in record.measurements])
+    pairs = zip(record.measurements, details, strict=True)
+    measurements = tuple(replace(it, details=its) for it, its in pairs)
+    return replace(
+        record, measurements=measurements, versions={**own_versions(), **record.versions}
+    )
 
 
 def own_versions() -> dict[str, str]:

@@ -9,11 +9,10 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from lanewise.records import database
-from lanewise.records.keeping import own_versions
+from lanewise.records.keeping import cleaned
 from lanewise.records.secrets import redacted
 from lanewise.records.store import Store, finite, insert_entries, now, rewrite
 from lanewise.results.errors import InputError
@@ -36,7 +35,7 @@ class Ledger:
         entries: list[Entry] = []
         for kind, body in first:
             entries.append(_following(entries, kind, body))
-        return cls(store, store.load(store.save(_cleaned(record), ledger=entries)))
+        return cls(store, store.load(store.save(cleaned(record), ledger=entries)))
 
     def append(self, kind: str, body: Mapping[str, Any], record: Record | None = None) -> Entry:
         """`body` is any JSON. A `record` replaces what `runs list` and `runs show` say of it."""
@@ -49,7 +48,7 @@ class Ledger:
                 )
             insert_entries(connection, self.id, len(self.entries), [entry])
             if record is not None:
-                rewrite(connection, self.id, _cleaned(record))
+                rewrite(connection, self.id, cleaned(record))
         self.entries.append(entry)
         return entry
 
@@ -78,14 +77,6 @@ def _following(entries: Sequence[Entry], kind: str, body: Mapping[str, Any]) -> 
     body, created = storable(body), now()
     before = entries[-1].digest if entries else ""
     return Entry(kind, created, body, digest_of(before, kind, created, body))
-
-
-def _cleaned(record: Record) -> Record:
-    names = ("subject", "outcome", "sources", "method", "notes", "document")
-    record = replace(record, **{name: redacted(getattr(record, name)) for name in names})
-    measurements = [replace(it, details=redacted(it.details)) for it in record.measurements]
-    versions = {**own_versions(), **record.versions}
-    return replace(record, measurements=tuple(measurements), versions=versions)
 
 
 def _plain(value: Any) -> Any:

@@ -17,22 +17,15 @@ _SHAPE = re.compile(
     r"|(?<=://)[^\s/@:\"']{0,200}:[^\s/@\"']{1,200}(?=@)"
 )
 
-_given: set[str] = set()
-
 
 def is_secret(name: str) -> bool:
     """Whether an environment variable of that name is taken to hold a key."""
-    return bool(_NAME.search(name.upper())) or os.environ.get(name) in _given
-
-
-def keep_secret(value: str) -> None:
-    """For a key that came from elsewhere than a variable with such a name."""
-    _given.add(value)
+    return bool(_NAME.search(name.upper()))
 
 
 def redacted(value: Any) -> Any:
     """Text, or any JSON, without the keys that this process knows or that look like keys."""
-    known = {it.strip() for name, it in os.environ.items() if is_secret(name)} | _given
+    known = {it.strip() for name, it in os.environ.items() if is_secret(name)}
     keys = [it for it in known if len(it) >= LEAST_LENGTH and not _is_a_file(it)]
     return _without(value, sorted(keys, key=len, reverse=True))
 
