@@ -172,6 +172,15 @@ async def test_another_server_goes_on_but_only_reads_an_imported_campaign():
         assert "say nothing of" in await refusal(client, "submit", source=kernel(5), campaign=first)
 
 
+async def test_trying_a_candidate_does_not_reopen_a_finished_campaign():
+    async with connected() as client:
+        await call(client, "start", problem="add", source=kernel(100))
+        first = (await call(client, "finish"))["id"]
+    async with connected() as client:
+        await call(client, "time", source=kernel(50), campaign=first)
+        assert (await call(client, "history"))["stopped"] == "asked"
+
+
 async def test_a_bad_call_says_why_and_costs_nothing():
     Path("notes.txt").write_text("no kernel")
     async with connected() as client:

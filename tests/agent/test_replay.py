@@ -7,9 +7,11 @@ import pytest
 from in_process import lanewise
 from made_up_judge import MadeUpJudge, fact, finished, taking
 
+from lanewise.records.campaigns import Ending, Opening
 from lanewise.records.ledger import digest_of
 from lanewise.records.store import Store
-from lanewise.results.campaigns import Exchange, Proposal
+from lanewise.results.campaigns import Exchange, Hearing, Proposal, Sitting
+from lanewise.results.plain import from_plain, to_plain
 
 FIRST_FORMAT = Path(__file__).with_name("campaign_format_1.json")
 
@@ -67,6 +69,23 @@ def test_a_campaign_of_the_first_format_still_replays():
     said = lanewise("runs", "replay", FIRST_FORMAT, "--json", "-")
     assert (said.status, said.json["agrees"], len(said.json["decisions"]) > 3) == (0, True, True)
     assert lanewise("runs", "show", FIRST_FORMAT, "-o", "out").status == 0
+
+
+def test_no_stored_field_has_been_renamed():
+    """A reader skips what it does not know, so a field that was renamed would vanish silently."""
+
+    def lost(stored, read):
+        if isinstance(stored, list):
+            return [it for pair in zip(stored, read, strict=True) for it in lost(*pair)]
+        if not isinstance(stored, dict):
+            return []
+        inside = (lost(it, read[name]) if name in read else [name] for name, it in stored.items())
+        return [it for names in inside for it in names]
+
+    kinds = {"opening": Opening, "sitting": Sitting, "proposal": Proposal, "ending": Ending}
+    for entry in json.loads(FIRST_FORMAT.read_text())["ledger"]:
+        read = from_plain(kinds.get(entry["kind"], Hearing), entry["body"])
+        assert lost(entry["body"], to_plain(read)) == ["seconds"]
 
 
 def swap_samples(it):

@@ -51,6 +51,7 @@ class Request:
     dtype: str | None = None
     baseline: PeerName | None = None
     fixed_shapes: bool = False
+    fixed_values: bool = False
     timeout_s: float | None = None
     memory_gib: float | None = None
     roofline_percent: int | None = None
@@ -134,7 +135,12 @@ def _problem(request: Request, device: str | None, tell: Tell) -> tuple[Assignme
 
         return prepare(request.problem, request.kernel, request.arguments, device, tell)
     assignment = Assignment(
-        request.problem, device, request.settings, request.dtype, not request.fixed_shapes
+        request.problem,
+        device,
+        request.settings,
+        request.dtype,
+        other_shapes=not request.fixed_shapes,
+        other_values=not request.fixed_values,
     )
     if request.start is not None:
         return assignment, Path(request.start)
@@ -207,6 +213,7 @@ def _asked(request: Request) -> dict[str, object]:
         "--dtype": request.dtype,
         "--baseline": request.baseline,
         "--fixed-shapes": request.fixed_shapes or None,
+        "--fixed-values": request.fixed_values or None,
         "--timeout": request.timeout_s,
         "--memory": request.memory_gib,
         "--roofline": request.roofline_percent,
@@ -225,6 +232,7 @@ def _differences(asked: Mapping[str, object], history: History) -> list[str]:
         "--dtype": task.assignment.dtype,
         "--baseline": task.baseline,
         "--fixed-shapes": not task.assignment.other_shapes,
+        "--fixed-values": not task.assignment.other_values,
         "--timeout": task.timeout_s,
         "--memory": task.memory_gib,
         "--roofline": round(100 * (history.rules.roofline_share or 0)),

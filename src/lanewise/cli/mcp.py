@@ -11,7 +11,6 @@ import typer
 
 from lanewise.cli.documents import tell
 from lanewise.cli.options import Device, FixedShapes, FixedValues
-from lanewise.results.errors import UnsupportedError
 
 
 def mcp(
@@ -42,14 +41,14 @@ def mcp(
       lanewise mcp
       lanewise mcp --device sim:gfx942 --budget 20
     """
+    from lanewise.agent.extras import missing
     from lanewise.agent.server.desk import Conditions, Desk
     from lanewise.agent.workers.gpus import workers_for
 
     try:
         from lanewise.agent.server.tools import make_server
     except ImportError as error:
-        fix = "pip install 'lanewise[agent]'"
-        raise UnsupportedError(f"the mcp package cannot be imported: {error}", fix=fix) from error
+        raise missing("the mcp package", error) from error
     workers = workers_for(device)
     tell(f"serving MCP on {workers.device}; what the agent submits is run with your permissions")
     if sys.stdin.isatty():

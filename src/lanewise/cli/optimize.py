@@ -22,7 +22,7 @@ from lanewise.cli.documents import (
     tell,
     write,
 )
-from lanewise.cli.options import Device, HtmlFile, repeatable
+from lanewise.cli.options import Device, FixedShapes, FixedValues, HtmlFile, repeatable
 from lanewise.results.errors import InputError, LanewiseError
 
 if TYPE_CHECKING:
@@ -98,9 +98,8 @@ def optimize(
     baseline: Annotated[
         Baseline | None, typer.Option(help="What the best is also timed against. [default: eager]")
     ] = None,
-    fixed_shapes: Annotated[
-        bool, typer.Option("--fixed-shapes", help="Try no other sizes than the problem's own.")
-    ] = False,
+    fixed_shapes: FixedShapes = False,
+    fixed_values: FixedValues = False,
     timeout: Annotated[
         float | None, _option("SECONDS", "For each call of a candidate.", min=0.001, max=86_400)
     ] = None,
@@ -154,6 +153,7 @@ def optimize(
         dtype=dtype,
         baseline=baseline.value if baseline else None,
         fixed_shapes=fixed_shapes,
+        fixed_values=fixed_values,
         timeout_s=timeout,
         memory_gib=memory,
         roofline_percent=roofline,

@@ -1,6 +1,7 @@
 """Campaigns whose proposer asks a server on loopback. But for the last, the judge is made up."""
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,6 +68,17 @@ def test_with_no_start_the_model_is_told_the_convention_and_then_mends_its_own(s
     assert 'extern "C" void solve' in server.questions[0]
     assert f"Attempt 1, which failed:\n```python\n{kernel(0)}" in server.questions[1]
     assert campaign.history.incumbent.proposal.parent == 1
+
+
+def test_the_code_goes_only_where_the_user_was_told(either_server, server, monkeypatch):
+    """Not through a proxy; and a campaign that is resumed needs the variable no longer."""
+    monkeypatch.setenv("HTTP_PROXY", server.url.removesuffix("/v1"))
+    monkeypatch.setenv(variable := f"{either_server.protocol.upper()}_BASE_URL", either_server.url)
+    proposer = LanguageProposer(replace(either_server.settings(), base_url=None))
+    assert proposer.options["base_url"] == os.environ[variable]
+    either_server.script[:] = server.script[:] = [writes(kernel(50))]
+    simulated(kernel(100), candidates=2).run(proposer)
+    assert (len(either_server.requests), len(server.requests)) == (1, 0)
 
 
 def test_a_failed_request_is_recorded_and_costs_no_candidate(server):

@@ -13,8 +13,8 @@ import random
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from lanewise.agent.extras import missing
 from lanewise.agent.knobs.space import Point, Space
-from lanewise.results.errors import UnsupportedError
 
 RANDOM_TRIALS = 4
 NOMINEES = 8
@@ -48,8 +48,7 @@ def load_optuna() -> Any:
     try:
         import optuna
     except ImportError as error:
-        fix = "pip install 'lanewise[agent]'"
-        raise UnsupportedError(f"the search over knobs needs Optuna: {error}", fix=fix) from error
+        raise missing("Optuna, which the search over knobs needs,", error) from error
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     return optuna
 

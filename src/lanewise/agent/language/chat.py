@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from lanewise.agent.background import in_background
+from lanewise.agent.extras import missing
 from lanewise.agent.language.settings import VENDOR_URLS, ModelSettings
 from lanewise.records.secrets import redacted
 from lanewise.report.phrases import printable, shortened
-from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.errors import InputError
 
 RETRIES = 3
 NO_KEY = "none"  # the clients want one, and a local server does not
@@ -69,16 +70,15 @@ class Chat(ABC):
         try:
             self._library = importlib.import_module(settings.protocol)
         except ImportError as error:
-            raise UnsupportedError(
-                f"the {settings.protocol} package cannot be imported: {error}",
-                fix="pip install 'lanewise[agent]'",
-            ) from error
+            raise missing(f"the {settings.protocol} package", error) from error
         self._key = self._find_key()
 
     def ask(self, rules: str, question: str, reply_tokens: int, timeout_s: float) -> Reply:
         """`timeout_s` covers the retries too. A client's own limit holds only for each read."""
         question = _cleaned(question)
         options = {"base_url": self._url, "timeout": timeout_s, "max_retries": RETRIES}
+        if self._settings.is_local:  # HTTP_PROXY would take the code off this machine
+            options["http_client"] = self._library.DefaultHttpxClient(trust_env=False)
         with self._connect(**options, **self._key or {"api_key": NO_KEY}) as client:
             talk = in_background(lambda: self._converse(client, rules, question, reply_tokens))
             try:

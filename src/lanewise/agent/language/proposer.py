@@ -45,7 +45,8 @@ class LanguageProposer(Proposer):
 
     @property
     def options(self) -> Mapping[str, Any]:
-        return asdict(self._settings)
+        """With the URL spelled out, or a resume in another shell would send the code elsewhere."""
+        return asdict(self._settings) | {"base_url": self._settings.url}
 
     @property
     def notice(self) -> str:

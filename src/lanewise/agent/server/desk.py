@@ -11,6 +11,7 @@ from typing import Literal
 from lanewise.agent.campaign import Campaign
 from lanewise.agent.explaining import Explainer, nearest_chip
 from lanewise.agent.outputs import check_folder, write_outputs
+from lanewise.agent.replay import resumable
 from lanewise.agent.server import answers
 from lanewise.agent.server.answers import Answer
 from lanewise.agent.tasks import default_start, make_task, suffix_of
@@ -176,7 +177,7 @@ class Desk:
         text, suffix = given.read()
         history = None
         if subject.problem is None:
-            history = self._campaign(subject.campaign).history
+            history = self._history_to_run(subject.campaign)
             task = history.task
             settings = _overridden(task.assignment.settings, subject.settings)
             task = replace(task, assignment=replace(task.assignment, settings=settings))
@@ -198,6 +199,13 @@ class Desk:
         """Only reads, so it serves an imported campaign too."""
         campaign = self._campaigns.get(run_id := self._id(run_id))
         return campaign.history if campaign else history_of(Store().load(run_id))
+
+    def _history_to_run(self, run_id: int | None) -> History:
+        """Writes nothing, so a finished campaign stays finished, and a running one its owner's."""
+        campaign = self._campaigns.get(run_id := self._id(run_id))
+        history = campaign.history if campaign else resumable(Store().load(run_id))
+        self._latest = run_id
+        return history
 
     def _campaign(self, run_id: int | None) -> Campaign:
         with self._opening:

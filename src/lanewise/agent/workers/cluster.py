@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lanewise.agent.background import in_background
+from lanewise.agent.extras import missing
 from lanewise.agent.workers import Job, Workers
 from lanewise.agent.workers.court import Court
 from lanewise.agent.workers.gpus import device_word
@@ -201,8 +202,7 @@ def _joined(address: str) -> Any:
     try:
         import ray
     except ImportError as error:
-        fix = "pip install 'lanewise[cluster]'"
-        raise UnsupportedError(f"Ray cannot be imported: {error}", fix=fix) from error
+        raise missing("Ray", error, "cluster") from error
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:  # it raises half a dozen kinds, and plain Exception too
