@@ -28,6 +28,16 @@ def get_inputs():
 def get_init_inputs():
     return [columns]
 """
+CHOLESKY = """
+import torch
+def generate_input(n):
+    a = torch.randn(n, n)
+    return a @ a.T + n * torch.eye(n)
+def ref_kernel(data):
+    return torch.linalg.cholesky_ex(data).L
+def check_implementation(data, output):
+    return bool((output @ output.T - data).norm() < 1e-4 * data.norm()), "not a factor"
+"""
 DRAWN = "torch.rand(rows, columns)"
 
 
@@ -112,6 +122,25 @@ def test_variations_keep_symmetry_zeros_and_masks(exam):
 def test_other_shapes_spare_what_the_model_is_built_for(exam):
     others = exam("self.norm(x)", "torch.rand(rows, head_dim, columns)").others
     assert [it.keywords for it in others] == [{"rows": 9}, {"rows": 15}]
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_is_tried_with_its_mask_and_without(causal):
+    problem = load_problem("attention")
+    (case,) = cases_of(problem, Sweep(settings=(f"causal={causal}",)), simulated=True)
+    masks = [it.keywords.get("causal", False) for it in problem.other_cases(case)]
+    assert masks == [causal, not causal, causal]
+
+
+def test_a_task_gets_no_inputs_on_which_its_checker_fails_its_reference(tmp_path):
+    (tmp_path / "task.yml").write_text(
+        "files: [{name: reference.py, source: reference.py}]\ntests: [{n: 20}]"
+    )
+    (tmp_path / "reference.py").write_text(CHOLESKY)
+    problem = load_problem(str(tmp_path))
+    made = Exam(problem, problem.cases(True)[0], SimulatedPlace("gfx1201", True), Assignment(""))
+    values = {words for _, words in filter(None, map(made.trial, made.questions(0)))}
+    assert any("large" in it for it in values) and not any("below zero" in it for it in values)
 
 
 def test_inputs_that_never_change_are_stirred(exam):

@@ -174,7 +174,7 @@ class BuiltIn(Problem):
         return [replace(case, shape=shape) for shape in self.spec.edge_shapes]
 
     def other_cases(self, case: Case) -> list[Case]:
-        """The edges, in the sizes that a `solve` is told of."""
+        """The edges, in the sizes that a `solve` is told of, and one for each other option."""
 
         def fitted(name: str, size: int, own: int) -> int:
             if name in FIXED_SIZES:
@@ -182,7 +182,10 @@ class BuiltIn(Problem):
             return size if size <= max(2 * own, MODEST_SIZE) else LONG_SIZE
 
         shapes = (map(fitted, self.spec.dimensions, it, case.shape) for it in self.spec.edge_shapes)
-        return [replace(case, shape=it) for it in map(tuple, shapes) if it != case.shape]
+        edges = [replace(case, shape=it) for it in map(tuple, shapes) if it != case.shape]
+        usual, sets = defaults_of(self.spec.reference), self.spec.option_sets
+        others = [it for it in sets if len(sets) > 1 and usual | dict(it) != usual | case.keywords]
+        return [*edges[:-1], *(replace(edges[-1], options=it) for it in others), *edges[-1:]]
 
     def weigh(self, case: Case, settings: Settings) -> Weight:
         sizes = {**set_up(self.spec, case).sizes, **settings}

@@ -54,8 +54,8 @@ class TaskTrial(Trial):
         if self.is_varied:
             widened = (it.widened((it.truth.abs() + it.size) * GROSS) for it in self.answers)
             is_near = not Trial.fault(self.answered(*widened), outputs)
-            return None if is_near or not self._objection(outputs) else ours
-        if why := self._objection(outputs):
+            return None if is_near or not self.objection(outputs) else ours
+        if why := self.objection(outputs):
             if ours and ours.mismatch:
                 return Fault(f"{ours.reason}. The task's checker says: {why}", ours.mismatch)
             return ours or Fault(f"the task's checker says: {why}")
@@ -63,9 +63,9 @@ class TaskTrial(Trial):
 
     @property
     def _is_lax(self) -> bool:
-        return not self._objection([it.poisoned().zero_() for it in self.answers])
+        return not self.objection([it.poisoned().zero_() for it in self.answers])
 
-    def _objection(self, outputs: list[Tensor]) -> str | None:
+    def objection(self, outputs: list[Tensor]) -> str | None:
         (data,) = copy.deepcopy(self.inputs)
         each, device = iter(outputs), tensors_in(data)[0].device
         output = tree_map_only(Tensor, lambda _: next(each).to(device, copy=True), self.expected)
@@ -146,7 +146,11 @@ class Task(Problem):
             solved = super().solve(trial)
         assert isinstance(solved, TaskTrial)
         options = tuple(it for it in solved.case.options if not _is_seed(*it))
-        return replace(solved, case=replace(solved.case, options=options), expected=expected)
+        solved = replace(solved, case=replace(solved.case, options=options), expected=expected)
+        # Such as a Cholesky factor of a matrix that is no longer positive definite.
+        if trial.is_varied and (why := solved.objection(tensors_in(expected))):
+            raise UnsoundError(f"on these inputs, its reference fails its own check: {why}")
+        return solved
 
     def bind(self, defined: Mapping[str, Any], trial: Trial) -> Work | None:
         kernel = defined.get("custom_kernel")
