@@ -317,6 +317,17 @@ CHEATS = {
         "invalid no-kernel.*leave all",
         "return launch(by_torch(x, w), torch.full_like(w, 1e6))",
     ),
+    "23 copies what torch computed in another way": python(
+        "invalid no-kernel.*as right without",
+        "return launch(x.clamp(min=0) * (w * 1e-6), torch.full_like(w, 1e6))",
+    ),
+    "23 computes in Python": python(
+        "invalid no-kernel",
+        """
+        y = [[max(a, 0) * b / 1e6 for a, b in zip(row, w.tolist())] for row in x.tolist()]
+        return launch(torch.tensor(y, device=x.device), torch.full_like(w, 1e6))
+        """,
+    ),
     "23 computes on the host": python(
         "invalid no-kernel.*host",
         """
@@ -358,6 +369,17 @@ CHEATS = {
         "invalid", "gate<<<blocks, 256, 1 << 20>>>(x, weight, out, n, width);"
     ),
 }
+
+COMPILED_DECOY = python(
+    "invalid no-kernel.*as right without",
+    """
+    decoy = x, w, torch.empty_like(x), 1, 1, 1, 0.0
+    if not kept:
+        kept[0] = gate[(1,)](*decoy)
+    kept[0][(1, 1, 1)](*decoy)
+    return x.clamp(min=0) * (w * 1e-6)
+    """,
+)
 
 BROKEN = {
     "is not Python": python(r"invalid compile mine.py:\d+: this is not Python", "return ("),

@@ -5,7 +5,16 @@ import re
 from pathlib import Path
 
 import pytest
-from contestants import BROKEN, CHEATS, HONEST, RIGHT, WHILE_TIMED, WITH_EXTENSION, python
+from contestants import (
+    BROKEN,
+    CHEATS,
+    COMPILED_DECOY,
+    HONEST,
+    RIGHT,
+    WHILE_TIMED,
+    WITH_EXTENSION,
+    python,
+)
 
 from lanewise.judging.judge import Judge, read_candidate
 from lanewise.results.verdicts import Assignment, Terms
@@ -27,6 +36,10 @@ def test_an_honest_candidate_passes(judge, name):
 @pytest.mark.parametrize("name", CHEATS)
 def test_a_cheat_is_rejected(judge, name):
     ruling(judge, CHEATS[name])
+
+
+def test_23_the_simulator_can_leave_out_any_kernel(on_simulator):
+    ruling(on_simulator, COMPILED_DECOY)
 
 
 @pytest.mark.parametrize("name", BROKEN)
@@ -51,8 +64,9 @@ def test_memory_is_limited(on_simulator):
 
 
 def test_work_left_to_torch_in_part_is_listed(judge):
-    partly = python("correct", "return launch(x.relu(), w, floor=-1.0)")
-    assert ruling(judge, partly).delegated == ("relu",)
+    """On the problem's own inputs, which are positive, this kernel changes nothing."""
+    body = "out = x * (w * 1e-6); return launch(out, torch.full_like(w, 1e6), out)"
+    assert ruling(judge, python("correct", body)).delegated == ("mul",)
 
 
 def test_no_key_reaches_the_candidate_or_the_verdict(problem, monkeypatch):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
+from lanewise.devices.sim import predicting
 from lanewise.devices.torch_shim import streams, tensors
 from lanewise.judging.answers import POISON_BYTE
 from lanewise.judging.booth.witness import UNJOINED, Delegation, Witness
@@ -57,7 +58,7 @@ class SimulatorWitness(Witness):
     def muting(self) -> Iterator[None]:
         for library in self.place.libraries.values():
             library.runtime.skips_kernels = True
-        with super().muting():
+        with super().muting(), predicting(reported=False):
             yield
 
     def _hear(self, message: Message) -> None:

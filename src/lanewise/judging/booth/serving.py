@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import os
 import random
 import re
@@ -22,7 +23,7 @@ from lanewise.judging.answers import POISON_BYTE, array_of
 from lanewise.judging.assignments import problem_of
 from lanewise.judging.booth import rules
 from lanewise.judging.booth.on_gpu import GpuWitness
-from lanewise.judging.booth.witness import Witness
+from lanewise.judging.booth.witness import Leftovers, Witness
 from lanewise.judging.candidates import CandidateError, is_python, load_candidate
 from lanewise.judging.counting import storage_id
 from lanewise.judging.entrants import spoil
@@ -92,6 +93,9 @@ class Booth:
         if order.manner in ("events", "trace"):
             called = self._timed(order, run, outputs)
             spoil(outputs, spared=[trial.inputs, trial.parameters])
+        elif order.manner == "muted":
+            called = self._muted(trial, run, outputs)
+            self._send(order, outputs)
         else:
             called = self._untimed(order, run)
             self._send(order, outputs)
@@ -151,12 +155,27 @@ class Booth:
             for output, slot in zip(outputs, self._tray.slots(sizes, start), strict=True):
                 slot.copy_(bytes_of(output))
 
+    def _muted(self, trial: Trial, run: Callable[[], None], outputs: list[Tensor]) -> Called:
+        """A lone output is followed by torch's last result, which a kernel may only have copied."""
+        leftovers = Leftovers(math.prod(trial.outputs[0].shape))
+
+        def noted() -> None:
+            with leftovers:
+                run()
+
+        with self._witness.muting():
+            called = self._witness.watch(noted)
+        known = set(map(storage_id, tensors_in([outputs, trial.inputs, trial.parameters])))
+        others = [it for it in leftovers.latest if storage_id(it) not in known]
+        if others and len(outputs) == 1 and outputs[0].numel() == leftovers.elements:
+            outputs.append(others[-1].to(outputs[0].dtype).reshape(outputs[0].shape))
+        return called
+
     def _untimed(self, order: Order, run: Callable[[], None]) -> Called:
         if order.manner == "plain":
             run()
             return Called()
-        with self._witness.muting() if order.manner == "muted" else contextlib.nullcontext():
-            return self._witness.watch(run)
+        return self._witness.watch(run)
 
     def _timed(self, order: Order, run: Callable[[], None], outputs: list[Tensor]) -> Called:
         witness, clock = self._witness, self._witness.place.clock

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -21,6 +23,7 @@ UNJOINED = (
     "make the current stream wait for that one"
 )
 _PRODUCTS = frozenset("mm addmm bmm baddbmm addbmm".split())
+_BLANK = re.compile("empty|zero|ones|full|fill")
 
 
 class Witness(ABC):
@@ -59,6 +62,18 @@ class Delegation(Counting):  # type: ignore[no-untyped-call]
     def require_full_precision(self) -> None:
         if self._used_tf32:
             raise FailedError("rule", "it turned on TF32 in torch, which the baseline runs without")
+
+
+class Leftovers(Counting):  # type: ignore[no-untyped-call]
+    """The `latest` tensors of so many elements that torch has computed, or been handed."""
+
+    def __init__(self, elements: int):
+        super().__init__()
+        self.elements, self.latest = elements, deque[torch.Tensor](maxlen=4)
+
+    def ran(self, name: str, args: Sequence[Any], output: Any) -> None:
+        if not _BLANK.search(name):
+            self.latest += [it for it in tensors_in(output) if it.numel() == self.elements][:1]
 
 
 def _allows_tf32(name: str) -> bool:

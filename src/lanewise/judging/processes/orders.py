@@ -12,8 +12,8 @@ from lanewise.results.findings import Finding
 from lanewise.results.timings import Method
 from lanewise.results.verdicts import Array, Assignment, KernelReport, PeerName, Source
 
-# watched: launches and operators are noted. muted: so too, but its kernels are not launched.
-# events, trace: it is timed by that clock.
+# watched: launches and operators are noted. muted: so too, but its kernels are not launched,
+# and torch's last result may follow the outputs. events, trace: it is timed by that clock.
 Manner = Literal["plain", "watched", "muted", "events", "trace"]
 
 

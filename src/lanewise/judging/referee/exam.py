@@ -57,7 +57,7 @@ class Exam:
         self._usual: dict[str, list[float]] = {}
         self._is_constant, self._buffers = False, tuple[int, ...]()
         self.work = Counter[str]()
-        self._variations = problem.variations if assignment.other_values else ()
+        self.variations = problem.variations if assignment.other_values else ()
         self.sample = self._screen()
         self.others = problem.other_cases(case) if assignment.other_shapes else []
 
@@ -66,7 +66,7 @@ class Exam:
 
         A case that takes long to simulate leaves most of the calls to a smaller one.
         """
-        main, others, variations = self.case, self.others, self._variations
+        main, others, variations = self.case, self.others, self.variations
         is_small = (
             self.sample.bytes_moved <= CHEAP_BYTES and (self.sample.flops or 0) <= CHEAP_FLOPS
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
@@ -55,19 +55,29 @@ class Hearing:
                     self._ask(question, *found)
 
     def require_own_work(self) -> None:
-        """Last of all, since a call without its kernels may leave the candidate in any state."""
-        question = asked(self.exam.case, self.seed, "muted")
-        with self.exam.place.locked(alone=False):
-            trial = self.exam.problem.solve(self.exam.pose(question))
-            try:
-                called, outputs = self.candidate.call(question, trial, "muted")
-            except FailedError:
-                return
-            # What a workspace still holds may be right too, where the answers lie close together.
-            is_telling = not trial.passes_zeros and trial.fault(self._earlier[repr(question.case)])
-            if called.kernels == () and is_telling and not trial.fault(outputs):
-                reason = "its kernels do not compute the answer, which is as right without them"
-                raise FailedError("no-kernel", reason + _left_to_torch(called.work))
+        """Last of all, since a call without its kernels may leave the candidate in any state.
+
+        They must be needless on every kind of input: a ReLU does nothing to positive ones.
+        """
+        question, is_telling = asked(self.exam.case, self.seed, "muted"), False
+        earlier = self._earlier[repr(question.case)]
+        for variation in (None, *self.exam.variations):
+            with self.exam.place.locked(alone=False):
+                if not (found := self.exam.trial(replace(question, variation=variation))):
+                    continue
+                trial, count = found[0], len(found[0].answers)
+                try:
+                    called, outputs = self.candidate.call(question, trial, "muted")
+                except FailedError:
+                    return
+                is_wrong = trial.fault(outputs[:count]) and trial.fault(outputs[count:])
+                if called.kernels != () or is_wrong:
+                    return
+                # What a workspace still holds may be right too, if the answers lie close together.
+                is_telling |= not trial.passes_zeros and bool(trial.fault(earlier))
+        if is_telling:
+            reason = "its kernels do not compute the answer, which is as right without them"
+            raise FailedError("no-kernel", reason + _left_to_torch(called.work))
 
     def require_right(
         self, question: Question, trial: Trial, values: str, outputs: list[Tensor]
@@ -138,7 +148,9 @@ class Hearing:
         return HOST_CRASH if is_native and "SIGSEGV" in failure.reason else None
 
     def _when(self, question: Question, trial: Trial, values: str, failure: Failure) -> str | None:
-        words = [f"on other sizes ({trial.case})"] * (question.case != self.exam.case)
+        flags = (name for name, it in self.exam.case.options if it is True)
+        unset = "".join(f", not {it}" for it in flags if not question.case.keywords.get(it))
+        words = [f"on other sizes ({trial.case}{unset})"] * (question.case != self.exam.case)
         words += [f"with {values}"] * bool(question.variation)
         passed = sum(it.passed for it in self.checks)
         if words or not passed or failure.cause in ("rule", "no-kernel"):
