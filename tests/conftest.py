@@ -10,6 +10,7 @@ import pytest
 def pytest_configure(config):
     os.environ.setdefault("LANEWISE_HOME", str(config.rootpath / ".lanewise_cache"))
     os.environ.pop("LANEWISE_DEVICE", None)
+    os.environ["LANEWISE_TRACEBACK"] = "1"
 
 
 def pytest_runtest_setup(item):

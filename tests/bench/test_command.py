@@ -129,6 +129,7 @@ def test_every_simulated_line_says_so(bench):
         (["add", "--json", "no/such/folder/out.json"], "there is no folder"),
         (["add", "--json", "."], "it is a folder"),
         (["add", "--html", "mine.py"], "is a source file"),
+        (["add", "--json", "out", "--html", "./out"], "give each its own file"),
         (["add", "--json", "-", "--lines"], "both want standard output"),
         (["add", "--only", "cuda"], "no row matches 'cuda'"),
         (["add", "--baseline", "wide"], "could be hip/03_wide_accesses or triton/"),

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import pytest
 from command_line import LANEWISE, run
 from in_process import lanewise
 
+from lanewise.cli.documents import status_line
+
 ASCII = {"LANG": "C", "LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -18,8 +21,12 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.mark.parametrize(
     ("words", "nearest"),
     [
-        ("rnu a.hip", "'run'"),
-        ("runs lst", "'list'"),
+        ("rnu a.hip", "did you mean run?"),
+        ("RUN a.hip", "did you mean run?"),
+        ("runs lst", "did you mean list?"),
+        ("quux a.hip", "fix: the verbs are run, bench"),
+        ("a.hip -O2", "did you mean lanewise run a.hip -O2?"),
+        ("--device sim bench sum", "lanewise bench --device sim sum"),
         ("tune sofmax", "softmax"),
         ("bench sum --shpae 4", "--shape"),
         (f"run --device sim:gfx120 {EXAMPLES}/block_sum.hip", "did you mean sim:gfx1201?"),
@@ -35,6 +42,28 @@ def test_a_typo_gets_the_nearest(words, nearest):
 
 
 @pytest.mark.parametrize(
+    "words", ["run -h", "help run", "bench -h", "help runs list", "-h", "help"]
+)
+def test_help_comes_however_it_is_asked_for_and_shows_no_python(words):
+    said, verb = lanewise(*words.split()), [it for it in words.split() if it not in ("help", "-h")]
+    assert (said.status, said.stdout) == (0, lanewise(*verb, "--help").stdout)
+    assert "Examples:" in said.stdout
+    assert not re.search(r"<str>|list\[|x[<>]=", said.stdout)
+
+
+def test_a_compilers_flag_with_an_h_in_it_is_no_call_for_help():
+    assert "no source file" in lanewise("run", "-pthread").stderr
+
+
+def test_what_nobody_foresaw_is_no_traceback_and_blames_no_kernel(monkeypatch):
+    monkeypatch.delenv("LANEWISE_TRACEBACK")
+    monkeypatch.setattr("lanewise.doctor.checkup.examine", lambda *_: {}["\x1b"])
+    said = lanewise("doctor")
+    assert said.status == 3
+    assert said.stderr.startswith("lanewise: stopped by KeyError: '\\x1b' (test_terminals.py:")
+
+
+@pytest.mark.parametrize(
     ("typed", "offered"),
     [
         ("ex", "examples"),
@@ -44,6 +73,9 @@ def test_a_typo_gets_the_nearest(words, nearest):
         ("run --device g", "gpu"),
         ("run --device sim : h", "h100 h200"),  # as bash cuts it
         ("bench --device sim : h100 transp", "transpose"),
+        ("run --device = sim : h", "h100 h200"),
+        ("bench --dtype =", "float32 float16 bfloat16"),
+        ("bench --set n = 4 transp", "transpose"),
         ("run pro", ""),  # which leaves file names to the shell
     ],
 )
@@ -75,10 +107,18 @@ def test_an_ascii_terminal_gets_the_users_names_spelled_out(tmp_path):
 
 def test_progress_needs_neither_colour_nor_unicode():
     ours, theirs = pty.openpty()
-    code = "from lanewise.cli.documents import *\nwith status_line('working'): pass"
+    code = "from lanewise.cli.documents import *\nwith status_line('working on [/a].py'): pass"
     env = os.environ | ASCII | {"TERM": "xterm-256color", "NO_COLOR": "1"}
     subprocess.run([sys.executable, "-c", code], stderr=theirs, env=env, check=True)
     shown = os.read(ours, 1 << 16)
     os.close(ours), os.close(theirs)
-    assert b"working" in shown
+    assert b"working on [/a].py" in shown
     assert b"\\u" not in shown and b"\x1b[3" not in shown
+
+
+def test_a_log_gets_no_progress_even_where_colour_is_forced(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with status_line("working"):
+        print("a table")
+    assert capsys.readouterr() == ("a table\n", "")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,26 +19,35 @@ from lanewise.cli.judge import judge
 from lanewise.cli.mcp import mcp
 from lanewise.cli.model import model
 from lanewise.cli.optimize import optimize
+from lanewise.cli.parser import Verb, Verbs
 from lanewise.cli.problems import problems
-from lanewise.cli.run import run
+from lanewise.cli.run import PARSING_OF_RUN, run
 from lanewise.cli.runs import runs
 from lanewise.cli.tune import tune
-from lanewise.results.errors import LanewiseError
+from lanewise.results.errors import LanewiseError, UnsupportedError
 
 INTERRUPTED = 130
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
+app = typer.Typer(
+    cls=Verbs,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command(context_settings=PARSING_OF_RUN)(run)
 app.command()(bench)
 app.command()(judge)
 app.command()(optimize)
 app.command()(mcp)
 app.command()(model)
 app.command()(tune)
-app.add_typer(runs, name="runs")
+app.add_typer(runs, name="runs", cls=Verbs)
 app.command()(doctor)
 app.command()(problems)
 app.command()(examples)
+for _verb in (*app.registered_commands, *runs.registered_commands):
+    _verb.cls = Verb
 
 
 def _show_version(wanted: bool) -> None:
@@ -76,3 +87,20 @@ def main() -> None:
     except KeyboardInterrupt:
         tell("interrupted")
         sys.exit(INTERRUPTED)
+    except Exception as error:  # Python's own status, 1, would blame the user's kernel
+        if os.environ.get("LANEWISE_TRACEBACK"):
+            raise
+        tell(str(failure := _unforeseen(error)))
+        sys.exit(failure.exit_status)
+
+
+def _unforeseen(error: Exception) -> LanewiseError:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    what = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+    return UnsupportedError(
+        f"stopped by {what} ({Path(frame.filename).name}:{frame.lineno})",
+        fix="if `lanewise doctor` finds no cause, it is a fault in Lanewise; "
+        "LANEWISE_TRACEBACK=1 shows where",
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-# Bash cuts sim:gfx942 into three words, and replaces only the last of them.
+# Bash cuts sim:gfx942 and n=4 into three words each, and replaces only the last of them.
 _TYPED_BEFORE = "_LANEWISE_TYPED_BEFORE"
 
 
@@ -36,11 +36,14 @@ def problems() -> list[str]:
 
 
 def rejoin_bash_words() -> None:
-    """Before the parser reads them, which would take the pieces of a device for arguments."""
+    """Before the parser reads them, which would take those pieces for arguments."""
     if os.environ.get("_LANEWISE_COMPLETE") != "complete_bash":
         return
     words = os.environ["COMP_WORDS"].split("\n")[: int(os.environ["COMP_CWORD"]) + 1]
-    *earlier, last = re.sub(r"\n:(\n|$)", ":", "\n".join(words)).split("\n")
+    *earlier, last = re.sub(r"\n([:=])(\n|$)", r"\1", "\n".join(words)).split("\n")
+    if last.startswith("--") and "=" in last:
+        flag, _, last = last.partition("=")
+        earlier.append(flag)
     before, colon, rest = last.rpartition(":")
     os.environ[_TYPED_BEFORE] = before + colon
     os.environ.update(COMP_WORDS="\n".join([*earlier, rest]), COMP_CWORD=str(len(earlier)))

@@ -18,6 +18,13 @@ from lanewise.results.errors import InputError, LanewiseError
 if TYPE_CHECKING:
     from lanewise.results.runs import Checks
 
+# What the parser does not know is the compiler's, and it would find a -h in -pthread.
+PARSING_OF_RUN = {
+    "allow_extra_args": True,
+    "ignore_unknown_options": True,
+    "help_option_names": ["--help"],
+}
+
 
 def run(
     context: typer.Context,
@@ -81,10 +88,13 @@ def run(
     from lanewise.report.run import isa_text, run_text
     from lanewise.report.run_json import run_document
 
+    words, arguments = _apart(words or [])
+    if "-h" in words:
+        print(context.get_help())
+        return
     if json_file == STANDARD_OUTPUT:
         raise InputError("--json - would mix with the program's own output", fix="name a file")
     check_destinations({"--json": json_file, "--html": html_file})
-    words, arguments = _apart(words or [])
     try:
         if thorough and no_checks:
             raise InputError("--thorough and --no-checks contradict each other")
