@@ -85,6 +85,7 @@ def test_a_kernel_in_a_module_is_captured_judged_and_patched(tmp_path):
     ("text", "kernel", "status", "told"),
     [
         ("print('no data'); exit(4)", "gather", 1, "ends with status 4\n  no data"),
+        ("exit('sk-' + 'a' * 30)", "gather", 1, r"status 1\n  \[redacted\]"),
         ("print(", "gather", 2, "SyntaxError"),
         ("", "gather", 2, "imports no Triton"),
         ("", "../gather", 2, "the name of a function"),

@@ -129,6 +129,32 @@ def test_what_another_kernel_shares_is_left_alone(cut):
     assert cut.launches_after("128", "512") == [(2, 512), (8, 128)]
 
 
+def test_what_follows_from_a_block_size_is_left_alone_too(cut):
+    cut("""
+        @triton.jit
+        def shift(x, BLOCK: tl.constexpr):
+            pass
+        def both(x):
+            block = 128
+            programs = triton.cdiv(1000, block)
+            scale[(programs,)](x, 1000, block)
+            shift[(programs,)](x, 128)
+        both(x)
+    """)
+    assert cut.launches_after("128", "512") == [(2, 512), (8, 128)]
+
+
+def test_a_block_size_in_a_class(cut):
+    cut("""
+        class Double:
+            BLOCK = 128
+            def forward(x):
+                scale[(triton.cdiv(1000, Double.BLOCK),)](x, 1000, Double.BLOCK)
+        Double.forward(x)
+    """)
+    assert cut.launches_after("128", "512") == [(2, 512)]
+
+
 def test_two_launches_that_share_a_statement_may_part_ways(cut):
     cut("""
         def twice(x):

@@ -8,7 +8,7 @@ import os
 import pickle
 import sys
 import types
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from lanewise.devices.sim import PREDICTING
 from lanewise.judging.python_files import PythonFile
 from lanewise.programs.scripts.script import Script
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
+from lanewise.results.findings import Location
 
 MOST_SITES = 8
 MOST_SHAPES = 4  # at each site
@@ -38,7 +39,7 @@ class Capture:
         self._name, self._folder = name, folder
         self._most_bytes = MOST_SIMULATED_BYTES if is_simulated else MOST_BYTES
         self._kernel: Any = None
-        self._others: dict[str, None] = {}
+        self._others: dict[str, set[Location]] = defaultdict(set)  # and where they are launched
         self._passed: dict[str, Any] = {}
         self._sites: dict[object, Site] = {}
         self._launches: dict[object, Launch] = {}
@@ -73,6 +74,12 @@ class Capture:
                 fix="pass its outputs as tensors: addresses in a table are not followed",
             )
         notes = [f"Some launches were left out: {it}" for it in self._refusals.values()]
+        notes += [
+            f"{site.where} also launches {name}, which a patch of that launch changes unchecked"
+            for name, places in self._others.items()
+            for site in sites
+            if site.where in places
+        ]
         return Recording(
             script.name,
             script.arguments,
@@ -94,7 +101,9 @@ class Capture:
             if not (function and self._is_open):
                 return launch
             if function.__name__ != self._name:
-                self._others[function.__name__] = None
+                caller = sys._getframe(1)
+                place = Location(caller.f_code.co_filename, caller.f_lineno)
+                self._others[function.__name__].add(place)
                 return launch
 
             def captured(*args: Any, **kwargs: Any) -> Any:

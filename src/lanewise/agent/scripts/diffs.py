@@ -32,9 +32,7 @@ def _diff(path: Path, old: str, new: str, root: Path) -> Iterator[bytes]:
         else:
             lines = (it.replace("\n", ending) for it in new_lines[new_start:new_end])
             patched += [it.encode(encoding, "backslashreplace") for it in lines]
-    patched = [it if it.endswith(b"\n") else it + ending.encode() for it in patched[:-1]] + patched[
-        -1:
-    ]
+    patched[:-1] = [it if it.endswith(b"\n") else it + ending.encode() for it in patched[:-1]]
     if on_disk[0].startswith(codecs.BOM_UTF8):
         patched = [it.removeprefix(codecs.BOM_UTF8) for it in patched]
         patched[0] = codecs.BOM_UTF8 + patched[0]

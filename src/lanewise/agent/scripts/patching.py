@@ -7,6 +7,7 @@ name of its own, so that nothing changes but what was judged.
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ from lanewise.agent.syntax import autotune_configs
 from lanewise.results.errors import UnsupportedError
 
 SUFFIX = "_tuned"
+
+_DEFINITIONS = ast.FunctionDef | ast.ClassDef
 
 
 @dataclass(eq=False)
@@ -118,8 +121,9 @@ class _Patcher:
         if renamed.get(name, name) == name:
             return None
         start = self._best.span(node)[0]
-        if isinstance(node, ast.FunctionDef):
-            start = self._best.text.index(f"def {name}", start) + len("def ")
+        if isinstance(node, _DEFINITIONS):
+            heading = re.compile(rf"\b(?:def|class)\s+(?={name}\b)")
+            start = next(heading.finditer(self._best.text, start)).end()
         return (start, start + len(name)), renamed[name]
 
     def _differs(self, change: _Change) -> bool:
@@ -127,19 +131,29 @@ class _Patcher:
         return not old or ast.dump(ast.parse(old)) != ast.dump(ast.parse(self._text(change)))
 
     def _must_fork(self, change: _Change) -> bool:
-        names, code = names_bound(change.new), self._files[change.anchor.file]
+        names = names_bound(change.new)
         if change.renamed or self._recording.kernel in names or not self._differs(change):
             return False
         twins = [it for it in self._changes if change.old and it.old is change.old]
         if any(self._text(it) != self._text(change) for it in twins):
             return True
-        scope = code.namespace(self._old[change.anchor])
-        pieces = [it for piece, it in self._old.items() if piece.file == change.anchor.file]
-        body = ast.Module(scope.body, []) if isinstance(scope, ast.FunctionDef) else scope
-        uses = (it for it in reads(body) if it.id in names)
+        code, anchor = self._files[change.anchor.file], self._old[change.anchor]
         if change.old is None:  # it must not hide a variable of the user's, such as a parameter
-            return any(uses)
-        return any(set(code.around(it)).isdisjoint(pieces) for it in uses)
+            return any(_uses(code, anchor, names))
+        return self._is_shared(code, anchor, names)
+
+    def _is_shared(self, code: Code, statement: ast.AST, names: list[str]) -> bool:
+        """Whether code that was not judged reads them, or anything that is made from them."""
+        pieces = set(self._old.values())
+        waiting, seen = list(_uses(code, statement, names)), {statement}
+        while waiting:
+            if not (readers := pieces.intersection(code.around(waiting.pop()))):
+                return True
+            for reader in readers - seen:
+                made = [it for it in names_bound(reader) if it != self._recording.kernel]
+                waiting += _uses(code, reader, made)
+            seen |= readers
+        return False
 
     def _unused(self, name: str, taken: set[str]) -> str:
         texts = [self._best.text, *(it.text for it in self._files.values())]
@@ -156,10 +170,8 @@ class _Patcher:
             )
         statement = code.statement(self._old[change.anchor])
         (start, end), indent = code.span(statement), code.indent(statement)
-        lines, gap = (
-            indent + indented(text, indent) + "\n",
-            "\n\n" * isinstance(change.new, ast.FunctionDef),
-        )
+        lines = indent + indented(text, indent) + "\n"
+        gap = "\n\n" * isinstance(change.new, _DEFINITIONS)
         if change.old or change.is_after:
             at = code.line_around(end)[1]
             return (at, at), "\n" * (code.text[at - 1] != "\n") + gap + lines
@@ -177,6 +189,13 @@ class _Patcher:
         for statement in self._best.tree.body:
             if isinstance(statement, kinds) and lacking.intersection(names_bound(statement)):
                 yield (at, at), self._best.source(statement) + "\n"
+
+
+def _uses(code: Code, statement: ast.AST, names: list[str]) -> Iterator[ast.Name]:
+    """In the scope that the statement is in."""
+    scope = code.namespace(statement)
+    body = ast.Module(scope.body, []) if isinstance(scope, ast.FunctionDef) else scope
+    return (it for it in reads(body) if it.id in names)
 
 
 def _added_config(code: Code, old: ast.AST, text: str) -> Edit | None:

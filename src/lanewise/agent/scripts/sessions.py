@@ -20,6 +20,7 @@ from lanewise.compiler.cache import home
 from lanewise.devices.selection import DeviceChoice, choose_device
 from lanewise.programs.scripts.run import Settings, run_script
 from lanewise.programs.scripts.script import load_script
+from lanewise.records.secrets import redacted
 from lanewise.results.campaigns import History
 from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 from lanewise.results.patches import Patch, ScriptTime
@@ -29,7 +30,7 @@ from lanewise.results.verdicts import Assignment
 LOADER = "lanewise.agent.scripts.problem:load"
 PATCH = "script.patch"
 KEPT_RECORDINGS = 8
-TOLD_LINES = 12
+TOLD_LINES, TOLD_BYTES = 12, 4000
 SHORT_SCRIPT_S = 30
 ONLY_THESE_SHAPES = (
     "It was checked on the shapes that this run of the script had, and on no others."
@@ -163,13 +164,18 @@ def _total_us(kernels: Sequence[KernelRun]) -> float | None:
 
 
 def _run(script: Logged, device: DeviceChoice, settings: Settings) -> RunResult:
-    result = run_script(script, device, settings, timeout_s=None)
+    """Its log is not kept: the script has the user's keys, and may print them."""
+    try:
+        result = run_script(script, device, settings, timeout_s=None)
+        printed = script.log.read_bytes()[-TOLD_BYTES:] if script.log.exists() else b""
+    finally:
+        script.log.unlink(missing_ok=True)
     if result.error:
         raise result.error
     if result.program_status == 0:
         return result
-    printed = script.log.read_bytes()[-4000:].decode(errors="replace").splitlines()[-TOLD_LINES:]
-    said = [*printed, *(str(it) for it in result.findings if it.severity == "error")]
+    said = redacted(printed.decode(errors="replace")).splitlines()[-TOLD_LINES:]
+    said += [str(it) for it in result.findings if it.severity == "error"]
     when = "with the change, " * bool(script.patched)
     raise ScriptError(
         "\n  ".join([f"{when}{script.name} ends with status {result.program_status}", *said])
