@@ -199,9 +199,10 @@ function arrayFigure(array, accesses, selection) {
     array.end > array.start
       ? counted(Math.floor(array.end / array.elementBytes), "element")
       : "not allocated";
+  const space = array.isLds ? "LDS" : "global memory";
   return html(
     "",
-    html("h4", `${array.name}: ${array.isLds ? "LDS" : "global memory"}, ${length}`),
+    html("h4", array.name === space ? `${space}: ${length}` : `${array.name}: ${space}, ${length}`),
     html(".strip", accesses.map(mark)),
     html(
       ".elements",
