@@ -5,8 +5,8 @@
     python benchmarks/faults/inject.py LOG --count 0          # only the summary
 
 LOG gets a line of JSON for each, so a run that is stopped goes on where it was. The oracle decides
-whether a fault changes a result, and the judge never hears of that. Both work on
-small sizes, even on a GPU. The controls are the unchanged solutions, and on a GPU every rung too.
+whether a fault changes a result, and the judge never hears of that. Both work on small sizes, even
+on a GPU. The controls are the unchanged solutions, and each rung that the device can run.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from pathlib import Path
 
 from mutants import Mutant, sample
 
-from lanewise.devices.selection import choose_device, open_gpu
+from lanewise.devices.selection import choose_device, open_device
 from lanewise.judging.assignments import staged
 from lanewise.judging.judge import Judge
 from lanewise.judging.practice import SUFFIXES, load_spec, problem_names, solution_path
@@ -36,22 +36,28 @@ ORACLE_S = 120
 MOST_ELEMENTS, MOST_FLOPS = 300_000, 10_000_000
 CONTROL = "control"
 RUNG = """\
+import functools
 import torch
-from lanewise.devices.selection import open_gpu
+from lanewise.devices.selection import choose_device, open_device
 from lanewise.operators.ladder import ladder
 from lanewise.operators.spec import load_operator
+from lanewise.programs.scripts.own_calls import operate
 
 operator = load_operator("{operator}")
 (rung,) = [it for it in ladder(operator) if it.name == "{rung}"]
-launch = rung.launcher(open_gpu(torch.cuda.current_device()))
+launch = rung.launcher(open_device(choose_device("{device}")))
 
 
-def {operator}(*inputs, **options):
+def run(*inputs, **options):
     product = *inputs[0].shape[:1], inputs[-1].shape[-1]
     shape = dict(sum=(), matmul=product).get(operator.name, inputs[0].shape)
     scratch = [inputs[0].new_zeros(n, dtype=torch.float32) for n in operator.scratch_floats]
     launch(*inputs, *scratch, out := inputs[0].new_empty(shape), **options)
     return out
+
+
+# On the simulator, a HIP rung is to see its tensors where they really are, as `lw.ops` does.
+{operator} = functools.partial(operate, run) if {is_simulated_hip} else run
 """
 
 
@@ -59,14 +65,18 @@ def controls(device):
     for problem in problem_names():
         for path in (solution_path(problem, language) for language in SUFFIXES):
             yield None, Mutant(problem, path.name, CONTROL, 0, path.name, path.read_text())
-    if (choice := choose_device(device)).kind == "gpu":
-        import torch  # noqa: F401  a rung's needs are looked up through it
+    import torch  # noqa: F401  a rung's needs are looked up through it
 
-        for rung in (it for name in operator_names() for it in ladder(load_operator(name))):
-            name, dtype = rung.operator.name, rung.dtypes[0]
-            if not rung.obstacle(open_gpu(choice.index), dtype):
-                text = RUNG.format(operator=name, rung=rung.name)
-                yield dtype, Mutant(name, "rung.py", CONTROL, 0, f"{name}/{rung.name}", text)
+    choice = choose_device(device)
+    opened = open_device(choice)
+    for rung in (it for name in operator_names() for it in ladder(load_operator(name))):
+        name, dtype = rung.operator.name, rung.dtypes[0]
+        if not rung.obstacle(opened, dtype):
+            is_simulated_hip = (choice.kind, rung.language) == ("sim", "hip")
+            text = RUNG.format(
+                operator=name, rung=rung.name, device=device, is_simulated_hip=is_simulated_hip
+            )
+            yield dtype, Mutant(name, "rung.py", CONTROL, 0, f"{name}/{rung.name}", text)
 
 
 class Oracle:
@@ -151,8 +161,12 @@ def summary(entries):
     for key in ("kind", "device"):
         totals, misses = (Counter(it[key] for it in them) for them in (changing, missed))
         yield from (f"{name}: {count - misses[name]} of {count}" for name, count in totals.items())
-    share = 1 - len(missed) / max(len(changing), 1)
-    yield f"{len(faults)} faults, of which {len(changing)} change a result: {share:.1%} are caught"
+    caught = len(changing) - len(missed)
+    yield f"{len(faults)} faults, of which {len(changing)} change a result, and {caught} are caught"
+    causes = Counter(it["cause"] for it in changing if it not in missed)
+    yield from (f"  as {cause}: {count}" for cause, count in causes.most_common())
+    left = Counter(it["effect"] for it in entries if "verdict" not in it)
+    yield f"left out: {left['no-build']} that do not build, {left['unknown']} with no oracle's answer"
     same = Counter(it["verdict"] == "correct" for it in faults if it["effect"] == "same")
     yield f"{same.total()} change none that the oracle saw, and the judge rejects {same[False]}"
     right = [it for it in entries if it["kind"] == CONTROL]

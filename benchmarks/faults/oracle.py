@@ -27,6 +27,7 @@ from lanewise.measure.conditions import exact_float32
 from lanewise.results.errors import CompileError, KernelError
 
 SIZES = (2, 3, 17, 32, 33, 63, 100, 129, 255, 1000, 1025, 4097, 9001, 70001)
+ONE_TILE = {"pairs": 255}  # a kernel holds all of it at once, and would take minutes to compile
 SHAPES = 6
 MOST_ELEMENTS, MOST_FLOPS = 1 << 18, 1 << 24
 VALUES = {
@@ -79,6 +80,7 @@ def _battery(problem):
         longest = spec.dimensions[-1 - len(cases) % len(sizes)]
         sizes[longest] = random.choice(SIZES[-2:] if len(cases) < 1 else SIZES[5:])
         sizes |= {name: own.shape[-1] for name in ["head_size"] if name in sizes}
+        sizes |= {name: min(sizes[name], most) for name, most in ONE_TILE.items() if name in sizes}
         shape = tuple(sizes.values())
         is_small = spec.elements_moved(shape) <= MOST_ELEMENTS
         if is_small and spec.flops(shape, **own.keywords) <= MOST_FLOPS:
