@@ -122,3 +122,18 @@ def test_a_log_gets_no_progress_even_where_colour_is_forced(monkeypatch, capsys)
     with status_line("working"):
         print("a table")
     assert capsys.readouterr() == ("a table\n", "")
+
+
+def test_a_file_that_may_not_be_written_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, _: path != tmp_path)  # root may write anywhere
+    said = lanewise("run", "--html", tmp_path / "page.html", EXAMPLES / "block_sum.hip")
+    assert (said.status, said.stderr.endswith("page.html: permission denied\n")) == (2, True)
+
+
+@pytest.mark.parametrize("verb", ["bench add", "tune"])
+def test_a_torch_that_cannot_be_imported_is_named(verb, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise OSError('no libamdhip64.so')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    said = lanewise(*verb.split())
+    assert (said.status, "cannot be imported: no libamdhip64.so" in said.stderr) == (3, True)

@@ -43,6 +43,7 @@ def _measure(request: Request, tell: Callable[[News], object]) -> None:
     cases = cases_of(problem, request.sweep, place.gpu is None, request.seed)
     tell("finding the peaks")
     conditions = _conditions(problem, request, place)
+    tell("loading what is to be timed")
     bench = Bench(problem, request, place, conditions.peaks)
     tell(conditions)
     for case in cases:

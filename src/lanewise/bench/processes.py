@@ -50,11 +50,17 @@ def run_request(request: Request, tell: Callable[[News], object]) -> None:
         request = replace(request, measure_peaks=False)
 
 
-def _measure(request: Request, tell: Callable[[News], object]) -> None:
-    try:  # before the device is chosen: a GPU is driven through torch's own runtime
+def import_torch() -> None:
+    """Before the device is chosen: a GPU is driven through torch's own runtime."""
+    try:
         importlib.import_module("torch")
     except (ImportError, OSError) as error:
-        raise UnsupportedError(f"PyTorch is installed but cannot be imported: {error}") from error
+        message = f"PyTorch is installed but cannot be imported: {error}"
+        raise UnsupportedError(message, fix="`lanewise doctor` looks for the cause") from error
+
+
+def _measure(request: Request, tell: Callable[[News], object]) -> None:
+    import_torch()
     from lanewise.bench.measuring import measure_request
 
     measure_request(request, tell)

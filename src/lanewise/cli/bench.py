@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -136,7 +135,7 @@ def bench(
         measure_peaks=measure_peaks,
         seed=seed,
     )
-    printer = _Printer(sys.stderr if prints_json or lines else sys.stdout, lines)
+    printer = _Printer(prints_json or lines, lines)
     try:
         with printer.status:
             run_request(request, printer.hear)
@@ -156,11 +155,11 @@ def bench(
 class _Printer:
     """Prints each case as it is finished."""
 
-    def __init__(self, tables: TextIO, lines: bool):
+    def __init__(self, tables_to_stderr: bool, lines: bool):
         self.status = status_line()
         self.cases: list[CaseResult] = []
         self._conditions: Conditions | None = None
-        self._tables, self._lines = tables, lines
+        self._tables_to_stderr, self._lines = tables_to_stderr, lines
 
     def hear(self, news: News) -> None:
         from lanewise.report.bench import lines, text
@@ -183,10 +182,9 @@ class _Printer:
         return BenchResult(self._conditions, tuple(self.cases), notes)
 
     def _print(self, table: str, lines: list[str]) -> None:
-        with self.status.paused():
-            print(table, file=self._tables, flush=True)
-            for line in lines if self._lines else []:
-                print(line, flush=True)
+        self.status.print(table, self._tables_to_stderr)
+        if self._lines and lines:
+            self.status.print("\n".join(lines))
 
 
 def _deliver(result: BenchResult, json_file: str | None, html_file: str | None) -> None:

@@ -123,6 +123,13 @@ class StatusLine:
         yield
         self.start()
 
+    def print(self, text: str, to_stderr: bool = False) -> None:
+        with self.paused():
+            if to_stderr:
+                say(text)
+            else:
+                write(STANDARD_OUTPUT, text + "\n")
+
 
 def status_line(news: str = "starting") -> StatusLine:
     return StatusLine(news)

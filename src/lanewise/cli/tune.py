@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
 import json
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -85,11 +83,12 @@ def tune(
 
 
 def _gpu(device: str | None) -> int:
+    from lanewise.bench.processes import import_torch
     from lanewise.devices.selection import choose_device
     from lanewise.judging.assignments import require_torch
 
     require_torch("tune")
-    importlib.import_module("torch")  # first, since a GPU is driven through torch's own runtime
+    import_torch()
     if (choice := choose_device(device)).kind != "gpu":
         raise UnsupportedError(
             f"tune needs a GPU, and the device is {choice.name}, whose times are only predictions",
@@ -104,7 +103,7 @@ class _Printer:
     def __init__(self, to_stderr: bool):
         self.status = status_line()
         self.result: TuneResult | None = None
-        self._stream = sys.stderr if to_stderr else sys.stdout
+        self._to_stderr = to_stderr
 
     def hear(self, news: News) -> None:
         from lanewise.report import tune as report
@@ -119,5 +118,4 @@ class _Printer:
             text = (
                 report.operator_text(news.operators[-1]) if news.operators else report.heading(news)
             )
-        with self.status.paused():
-            print(f"{text}\n", file=self._stream, flush=True)
+        self.status.print(f"{text}\n", self._to_stderr)
