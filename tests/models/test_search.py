@@ -1,6 +1,7 @@
 """What the search keeps, and what it makes of awkward models."""
 
 import math
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -15,6 +16,8 @@ from lanewise.models.agreement import agree
 from lanewise.models.changes import Change
 from lanewise.models.copies import sharing_copy, wider_view
 from lanewise.models.general import HandwrittenGelu
+from lanewise.models.plans import Planned
+from lanewise.models.recording import recording
 from lanewise.models.sessions import open_session
 from lanewise.models.weights import randomise
 from lanewise.models.workloads import Request, Workload
@@ -159,6 +162,42 @@ def test_a_model_that_cannot_be_changed_safely_is_left_alone(model, reason):
     (attempt,) = searched(model, HandwrittenGelu()).result.attempts
     assert attempt.outcome == "not-applicable" and reason in attempt.reason
     assert not getattr(model, "calls", None) and not any(it.any() for it in model.buffers())
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_torchscript_in_training_mode_keeps_its_statistics():
+    norm = torch.jit.script(nn.BatchNorm1d(32))
+    (attempt,) = searched(nn.Sequential(norm), HandwrittenGelu()).result.attempts
+    assert "keeps state" in attempt.reason
+    assert not norm.running_mean.any() and not norm.num_batches_tracked
+
+
+def test_torch_compile_is_named_as_the_obstacle_and_compiles_nothing_of_ours():
+    graphs = []
+
+    def backend(graph, _):
+        return graphs.append(graph) or graph
+
+    (in_place := Stack().eval()).compile(backend=backend)
+    for model in in_place, nn.Sequential(torch.compile(Stack().eval(), backend=backend)):
+        session = searched(model, HandwrittenGelu())
+        assert "torch.compile" in session.result.attempts[0].reason
+        assert session._steps[0].modules[-1].endswith("0")
+    compiled = torch.compile(lambda x: x.sin(), backend=backend)
+    with recording(nn.Identity(), (), spreads=True) as seen:
+        compiled(torch.ones(3))
+    assert [it.name for it in seen.steps] == ["ones", "sin"] and not graphs
+
+
+def test_each_change_of_a_plan_is_checked_though_some_can_be_only_in_parts(monkeypatch):
+    monkeypatch.setattr(search, "MOST_SIMULATED_FLOPS", 0)
+    wrong = change("wrong", lambda original, x: -original(x))
+    changes = Planned("wrong", {}), Planned(HandwrittenGelu.name, {"modules": {"gelu": 2}})
+    model = Calling(lambda self, x: self.gelu(self.linear(x)))
+    workload = Workload(Request("test"), model, (torch.randn(8, 32),))
+    with trying(wrong), open_session(workload, choose_device("sim"), lambda _: None) as session:
+        session.search(replace(session.plan, changes=changes))
+    assert [it.outcome for it in session.result.attempts] == ["wrong", "checked"]
 
 
 @pytest.mark.parametrize(

@@ -68,16 +68,30 @@ def is_sealed(module: nn.Module) -> bool:
 
 def unsealed(model: nn.Module) -> nn.Module:
     """TorchScript's `forward` cannot be replaced, but that of a module around it can."""
-    return _Around(model).train(model.training) if is_sealed(model) else model
+    return TorchScript(model).train(model.training) if is_sealed(model) else model
 
 
-class _Around(nn.Module):
+class TorchScript(nn.Module):
+    """Its name is in plans' fingerprints."""
+
     def __init__(self, script: nn.Module):
         super().__init__()
         self.script = script
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.script(*args, **kwargs)
+
+
+def take_out_of_compiler(copy: nn.Module) -> list[str]:
+    """What torch.compile made calls the original's modules. Returns the paths at which it did."""
+    paths = []
+    for path, module in copy.named_modules():
+        is_wrapper = "_orig_mod" in module._modules
+        if is_wrapper:
+            vars(module)["forward"] = module._modules["_orig_mod"].__call__
+        if vars(module).pop("_compiled_call_impl", None) or is_wrapper:
+            paths.append(path)
+    return paths
 
 
 def wider_view(model: M, dtype: torch.dtype) -> M:

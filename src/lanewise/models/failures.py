@@ -9,13 +9,16 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from lanewise.judging.python_files import headline
+from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.models.recording import users_line
+from lanewise.models.tensors import state_of
+from lanewise.programs.scripts.failures import compile_error, our_lack
 from lanewise.results.errors import InputError, LanewiseError, OutOfMemoryError, UnsupportedError
+from lanewise.results.findings import Location
 
 
 def require_weights(model: nn.Module) -> None:
-    if any(map(nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
+    if any(map(nn.parameter.is_lazy, state_of(model).values())):
         raise InputError("the model has lazy layers with no weights yet", fix="call it once first")
     if any(it.is_meta for it in model.parameters()):
         raise InputError("the model's weights are on the meta device", fix="load them first")
@@ -29,9 +32,18 @@ def blaming_the_model(what: str = "the model fails on its example inputs") -> It
     except LanewiseError:
         raise
     except (Exception, SystemExit) as error:
-        frames = reversed(traceback.extract_tb(error.__traceback__))
-        where = next(filter(None, (users_line(it.filename, it.lineno) for it in frames)), None)
+        if lack := our_lack(error):
+            raise lack from error
+        in_kernel = compile_error(error)
+        where = (in_kernel and in_kernel.where) or _line_to_blame(error)
         raise InputError(f"{what}: {headline(error)}", where=where) from error
+
+
+def _line_to_blame(error: BaseException) -> Location | None:
+    """The user's last, and a library's only if it came through none of theirs."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    own_first = sorted(frames, key=lambda it: "site-packages" in it.filename)
+    return next(filter(None, (users_line(it.filename, it.lineno) for it in own_first)), None)
 
 
 @contextlib.contextmanager
@@ -50,9 +62,3 @@ def telling_of_the_device() -> Iterator[None]:
         if isinstance(error, torch.AcceleratorError):
             raise UnsupportedError(f"the GPU failed: {headline(error)}") from error
         raise
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        "can't allocate memory" in str(error)
-    )

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._C import DispatchKey
+from torch._C._dynamo import eval_frame
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lanewise.models.operands import Operand, mapped
@@ -41,6 +42,13 @@ class Interceptor(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def look_inside(self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         with self:
             return operator._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+
+
+# Inside a function of the user's that is compiled, torch.compile would go on to compile ours.
+_SKIP = eval_frame._FrameAction.SKIP
+eval_frame.set_code_exec_strategy(
+    Interceptor.__torch_dispatch__.__code__, eval_frame._FrameExecStrategy(_SKIP, _SKIP)
+)
 
 
 @functools.cache

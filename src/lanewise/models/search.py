@@ -10,12 +10,11 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from lanewise.judging.python_files import headline
+from lanewise.judging.python_files import headline, is_out_of_memory
 from lanewise.models.catalog import TRIED, change_named, changed_copy
 from lanewise.models.changes import Change, NotApplicable, NotCovered, Settings, Stage
 from lanewise.models.copies import sharing_copy
 from lanewise.models.drop_in import Router, drop_in
-from lanewise.models.failures import is_out_of_memory
 from lanewise.models.general.capture import CALLS_TO_CAPTURE, is_announced
 from lanewise.models.plans import Plan, Planned
 from lanewise.models.recording import as_if_capturing, recording_of
@@ -84,15 +83,17 @@ class Search:
             self._hear(attempt)
 
     def adopt(self, plan: Plan) -> None:
-        """Its changes are checked and timed together, with no search."""
+        """With no search. Its changes go together, unless some can only be checked in parts."""
         if not plan.changes:
             return
         self._hear("applying the plan")
-        summary = f"the plan's changes: {', '.join(it.name for it in plan.changes)}"
-        attempt, model = self._attempt(Attempt("plan", summary, "failed", ""), plan.changes)
-        if attempt.outcome in ("kept", "checked"):
-            self._keep(plan.changes, model)
-        self._hear(attempt)
+        is_together = self._study.veto or self._runs_all_whole
+        for changes in [plan.changes] if is_together else [(it,) for it in plan.changes]:
+            summary = f"the plan's changes: {', '.join(it.name for it in changes)}"
+            attempt, model = self._attempt(Attempt("plan", summary, "failed", ""), changes)
+            if attempt.outcome in ("kept", "checked"):
+                self._keep(changes, model)
+            self._hear(attempt)
 
     def finish(self) -> Gain | None:
         """Afresh, since the timings that chose the winners flatter them. It may undo the plan."""
@@ -134,6 +135,8 @@ class Search:
     ) -> tuple[Attempt, nn.Module | None]:
         """With the model that it made, if that was run whole."""
         try:
+            if self._study.veto:
+                raise NotApplicable(self._study.veto)
             if parts := self._parts(added):
                 checked = replace(blank, outcome="checked", reason="right alone, at small sizes")
                 return _judged(checked, parts), None
@@ -145,7 +148,7 @@ class Search:
                 gc.collect()  # an earlier attempt's graph holds memory, and is in a cycle
 
     def _parts(self, added: Sequence[Planned]) -> list[Agreement]:
-        if not self._is_simulated or self._thorough or self._is_small:
+        if self._runs_all_whole:
             return []
         checks = (change_named(it.name).check_parts(self._workload, it.settings) for it in added)
         return [part for each in checks for part in each]
@@ -162,7 +165,10 @@ class Search:
         earlier = sum(it.count for it in router.calls[-len(added) :])
         outputs = outputs_of(workload, model)
         calls = sum(it.count for it in router.calls[-len(added) :]) - earlier
-        attempt = replace(blank, outcome="checked", reason="right in the whole model", calls=calls)
+        right = "right in the whole model" + ", on smaller inputs" * (
+            workload is not self._workload
+        )
+        attempt = replace(blank, outcome="checked", reason=right, calls=calls)
         if not calls:
             if obstacle := router.calls[-1].obstacle:
                 raise NotApplicable(obstacle)
@@ -171,6 +177,10 @@ class Search:
         if attempt.outcome == "checked" and not self._is_simulated:
             attempt = _timed(attempt, time_pair(workload, self.best, model))
         return replace(attempt, shortfall=router.calls[-1].obstacle), model
+
+    @property
+    def _runs_all_whole(self) -> bool:
+        return not self._is_simulated or self._thorough or self._is_small
 
     @functools.cached_property
     def _checked_on(self) -> Workload:

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib.util
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,7 @@ def running_triton(is_needed: bool) -> contextlib.AbstractContextManager[object]
         return contextlib.nullcontext()
     from lanewise.devices.triton import simulating
 
+    warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION")  # 3.9 tells every script of it
     return simulating(_triton_device(choose_device(None, "sim").chip))
 
 
