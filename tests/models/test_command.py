@@ -83,6 +83,14 @@ def test_a_plan_is_applied_only_to_what_it_was_made_for():
     ]:
         said = lanewise("model", *words, "--plan", "plan.json")
         assert said.status == 2 and told in said.stderr
+    text = Path("plan.json").read_text()
+    for old, new, status, told in [
+        ("handwritten_gelu", "later", 3, "upgrade Lanewise"),
+        ('"gelu"', '"norm"', 1, "norm does not compute GELU"),
+    ]:
+        Path("edited.json").write_text(text.replace(old, new))
+        said = lanewise("model", "net.py", "--plan", "edited.json")
+        assert said.status == status and told in said.stdout + said.stderr
 
 
 def test_random_weights_are_named_wherever_a_figure_is():
@@ -90,10 +98,12 @@ def test_random_weights_are_named_wherever_a_figure_is():
     Path("config.json").write_text(json.dumps(GPT2))
     assert "--random-weights" in lanewise("model", ".").stderr
     words = "--random-weights", "--length", 9, "--json", "out.json", "--html", "page.html"
+    words += "--image-size", 32
     said, document = lanewise("model", ".", *words), json.loads(Path("out.json").read_text())
     assert document["model"]["weights"] == "random"
     assert document["model"]["inputs"] == "input_ids=int64[1, 9]"
     assert document["attempts"][0]["outcome"] == "checked"
+    assert [it.split()[0] for it in document["notes"] if "not used" in it] == ["--image-size"]
     listed = lanewise("runs", "show", document["id"]).stdout
     assert all(
         "random weights" in it for it in (said.stdout, Path("page.html").read_text(), listed)
@@ -122,6 +132,7 @@ def test_a_model_too_large_for_memory_is_refused_before_it_is_built():
         ("def broken(:", 2, "bad.py:1: this is not Python"),
         ("x = 1\nraise ValueError('no')", 2, "bad.py:2: ValueError: no"),
         ("import sys; sys.exit()", 2, "SystemExit"),
+        (NET + "model.forward = lambda x: exit(4)", 2, "bad.py:8: the model fails"),
         ("model = 3", 2, "must build an nn.Module"),
         (NET.replace("example_inputs", "other"), 2, "no example inputs"),
         (NET.replace("20, 48", "20, 47"), 2, "fails on its example inputs"),
@@ -184,6 +195,8 @@ def test_a_triton_kernel_is_listed_by_its_file_and_line():
     (own,) = (it for it in document["profile"]["operators"] if it["triton"])
     assert (own["name"], own["file"], own["line"], own["bytes"]) == ("double", "own.py", 5, 1024)
     assert any(it["command"].endswith("--kernel double") for it in document["hot_spots"])
+    Path("own.py").write_text(Path("own.py").read_text().replace("tl.load", "tl.lode"))
+    assert "own.py:7: " in lanewise("model", "own.py").stderr
 
 
 @pytest.mark.slow

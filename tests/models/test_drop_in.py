@@ -14,6 +14,7 @@ from small_models import Gelu, planned, trying
 from torch import nn
 
 import lanewise as lw
+from lanewise.models.catalog import change_named, changed_copy
 from lanewise.models.general import HandwrittenGelu, HandwrittenRmsNorm
 from lanewise.models.hot_spots.winners import WINNER
 from lanewise.models.plans import Planned
@@ -171,6 +172,17 @@ def test_format_1_still_opens_and_applies(x):
     assert [it.args[0] for it in route.call_args_list] == ["rms_norm", "matmul", "softmax"]
 
 
+def test_the_other_changes_keep_the_names_and_settings_of_format_1():
+    changes = [
+        Planned("convolutions", {"branches": True, "library_flops": None}),
+        Planned("attention", {"cases": []}),
+        Planned("rms_norm", {"cases": []}),
+    ]
+    changed_copy(nn.Conv2d(3, 8, 1), changes)
+    for name in "graph", "fused-decoding", "winner":
+        change_named(name)
+
+
 @torch.no_grad()
 def test_a_winner_is_run_only_while_its_file_is_as_it_was(model, x, tmp_path):
     problem, source = tmp_path / "problem.py", tmp_path / "winner.py"
@@ -202,10 +214,11 @@ def edited_plan(fast, folder, **fields):
     return file
 
 
+@pytest.mark.parametrize("chip", ["AMD Instinct MI300X", "sim:gfx9999"])
 @torch.no_grad()
-def test_a_plan_for_another_chip_is_ignored(model, fast, x, tmp_path):
-    with pytest.warns(RuntimeWarning, match="the plan is for AMD Instinct MI300X"):
-        again = lw.accelerate(model, plan=edited_plan(fast, tmp_path, chip="AMD Instinct MI300X"))
+def test_a_plan_for_another_chip_is_ignored(model, fast, x, tmp_path, chip):
+    with pytest.warns(RuntimeWarning, match=f"the plan is for {chip}"):
+        again = lw.accelerate(model, plan=edited_plan(fast, tmp_path, chip=chip))
     assert replacements_in(lambda: again(x))[0] == 0 and torch.equal(again(x), model(x))
 
 
@@ -221,6 +234,7 @@ def test_a_plan_does_not_trust_a_layer_by_its_name(model, x, tmp_path, fast):
     ("fields", "told"),
     [
         ({"format": 2}, "upgrade Lanewise"),
+        ({"format": None}, "is damaged"),
         ({"changes": [{"name": "later", "settings": {}}]}, "upgrade Lanewise"),
         ({"kind": "run"}, "is not a plan"),
         ({"changes": 3}, "is damaged"),

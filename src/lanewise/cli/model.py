@@ -28,6 +28,7 @@ from lanewise.results.errors import InputError, UnsupportedError
 if TYPE_CHECKING:
     from lanewise.models.hot_spots.campaigns import Agent
 
+RIGHT = ("kept", "checked", "no-gain")
 MOST_SIZE = 1 << 24
 DTYPES = {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"}
 
@@ -156,7 +157,7 @@ def model(
         write(html_file, page_html(result))
     if session.run_id is not None:
         tell(f"kept as run {session.run_id}")
-    if plan is not None and any(it.outcome in ("wrong", "failed") for it in result.attempts):
+    if plan is not None and not all(it.outcome in RIGHT for it in result.attempts):
         raise typer.Exit(1)
 
 

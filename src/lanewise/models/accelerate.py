@@ -23,6 +23,7 @@ from lanewise.models.tensors import tensors_in
 from lanewise.models.workloads import Request, Workload, as_arguments
 from lanewise.report.model.text import model_text
 from lanewise.results.errors import InputError
+from lanewise.targets import target_names
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -132,7 +133,7 @@ def _fitted(
     if plan.method not in ("forward", "generate") or not hasattr(model, plan.method):
         raise InputError(f"the plan is for a method {plan.method!r:.40} that the model lacks")
     names = [change_named(it.name).name for it in plan.changes]
-    is_any_simulator = not is_asked_for and plan.chip.startswith("sim:")
+    is_any_simulator = not is_asked_for and plan.chip in (f"sim:{it}" for it in target_names())
     if plan.chip == chip_name(choice) or is_any_simulator:
         return plan, f"a saved plan: {', '.join(names) or 'no changes'}"
     here = chip_name(choice) if is_asked_for else "the CPU"

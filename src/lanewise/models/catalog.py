@@ -20,8 +20,6 @@ _BY_NAME = {change.name: change for change in (*TRIED, WINNER)}
 
 
 def specialised(workload: Workload) -> Workload:
-    if type(workload) is not Workload:
-        return workload
     return llm.specialise(workload) or conv.specialise(workload) or workload
 
 

@@ -13,19 +13,18 @@ from lanewise.compiler.cache import digest, home
 from lanewise.devices.selection import DeviceChoice, choose_device
 from lanewise.judging.places import open_place
 from lanewise.judging.python_files import PythonFile
-from lanewise.models.catalog import specialised
+from lanewise.models.catalog import change_named, specialised
 from lanewise.models.failures import blaming_the_model
 from lanewise.models.loading import files, load
 from lanewise.models.plans import Plan, read_plan, write_plan
 from lanewise.models.sessions import Hear, Session, chip_name, open_session
 from lanewise.models.simulation import running_triton, simulated_chip
+from lanewise.models.tensors import tensors_in
 from lanewise.models.workloads import Request, Workload
 from lanewise.results.errors import InputError
 
 if TYPE_CHECKING:
     from lanewise.models.hot_spots.campaigns import Agent
-
-ONLY_FOR_A_NAME = ("batch", "length")
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,7 @@ class Job:
 
 def run_job(job: Job, hear: Hear) -> Session:
     choice = choose_device(job.device)
-    plan = read_plan(job.plan) if job.plan else None
-    if plan and plan.chip != chip_name(choice):
-        raise InputError(
-            f"the plan is for {plan.chip}, and this is {chip_name(choice)}",
-            fix="leave the plan out, and a new one is made",
-        )
+    plan = _usable_plan(job.plan, choice) if job.plan else None
     job = replace(job, request=replace(job.request, folder=job.request.folder or _folder(job)))
     is_file = files.is_python(job.request.name)
     if choice.kind == "gpu":
@@ -60,6 +54,19 @@ def run_job(job: Job, hear: Hear) -> Session:
             raise
     # Only now, since torch then takes the simulator for its GPU until the process ends.
     return _run(job, choice, plan, open_place(choice, "device", False, True).python_memory, hear)
+
+
+def _usable_plan(file: str, choice: DeviceChoice) -> Plan:
+    """As far as can be told before the model is loaded."""
+    plan = read_plan(file)
+    if plan.chip != chip_name(choice):
+        raise InputError(
+            f"the plan is for {plan.chip}, and this is {chip_name(choice)}",
+            fix="leave the plan out, and a new one is made",
+        )
+    for planned in plan.changes:
+        change_named(planned.name)
+    return plan
 
 
 def _run(
@@ -80,8 +87,8 @@ def _run(
         session.time_result()
         with blaming_the_model("the model fails on the prompt or the image"):
             session.describe_result()
-    for note in _unused_options(job.request, bool(session.result.shown)):
-        session.note(note)
+    for flag in _unused_flags(workload):
+        session.note(f"{flag} does not apply to this model, and was not used.")
     session.close(_saved(session.plan, job, folder))
     return session
 
@@ -121,8 +128,11 @@ def _may_want_cuda(error: InputError, file: Path) -> bool:
     return error.__cause__ is not None and "cuda" in " ".join([str(error), *texts]).lower()
 
 
-def _unused_options(request: Request, has_shown: bool) -> list[str]:
-    unused = [] if has_shown else ["prompt", "image"]
-    unused += ONLY_FOR_A_NAME if files.is_python(request.name) else []
-    given = [name for name in unused if getattr(request, name) is not None]
-    return [f"--{name} does not apply to this model, and was not used." for name in given]
+def _unused_flags(workload: Workload) -> list[str]:
+    request, used = workload.request, list(workload.options)
+    if not files.is_python(request.name):  # which makes its own inputs
+        ranks = {it.ndim for it in tensors_in((workload.args, workload.kwargs))}
+        used += ["batch", *["length"] * (2 in ranks), *["image_size"] * (4 in ranks)]
+    names = "batch", "length", "new_tokens", "image_size", "prompt", "image"
+    unused = (it for it in names if it not in used and getattr(request, it) is not None)
+    return [f"--{it.replace('_', '-')}" for it in unused]

@@ -84,9 +84,11 @@ def read_plan(file: str | os.PathLike[str]) -> Plan:
         raise InputError(f"{file} is not a plan: it is not JSON ({error})") from error
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise InputError(f"{file} is not a plan", fix="`lanewise model --save FILE` writes one")
-    if document.get("format") != FORMAT:
+    if type(version := document.get("format")) is not int or version < 1:
+        raise InputError(f"{file} is damaged: its format is {version!r:.20}")
+    if version > FORMAT:
         raise UnsupportedError(
-            f"{file} is a plan of format {document.get('format')!r:.20}, and this version of "
+            f"{file} is a plan of format {version!r:.20}, and this version of "
             f"Lanewise reads format {FORMAT}",
             fix="upgrade Lanewise, or make a new plan",
         )

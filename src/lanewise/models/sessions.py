@@ -76,7 +76,8 @@ class Session:
         self._study, self._workload, self._choice, self._hear = study, study.workload, choice, hear
         self._steps = study.recording.steps if study.recording else []
         self._search = Search(study, empty_plan(study.workload, choice), self._heard, thorough)
-        self.result = ModelResult(self._subject(), obstacles=study.obstacles, notes=study.notes)
+        notes = *study.notes, *study.workload.notes
+        self.result = ModelResult(self._subject(), obstacles=study.obstacles, notes=notes)
         self._ledger: Ledger | None = None
         with self._recording():
             opening = "subject", to_plain(self.result.subject)
@@ -97,8 +98,6 @@ class Session:
         if self._study.recording is None:
             return
         self._hear("profiling")
-        if type(self._workload).profiled is not Workload.profiled:
-            self.note(f"The profile is of a short call of {self._workload.method}.")
         if self._choice.kind == "sim":
             self._add(
                 profile=profile.bounds_profile(self._workload.model, self._steps, self._choice.chip)

@@ -43,6 +43,7 @@ class Workload:
     """
 
     method: ClassVar[str] = "forward"
+    options: ClassVar[tuple[str, ...]] = ()  # of the request's, those that only this kind reads
 
     request: Request
     model: nn.Module
@@ -65,6 +66,11 @@ class Workload:
     def signature(self) -> str:
         named = Naming(getattr(self.model, self.method))(self.args, self.kwargs)
         return signature_of(named, self.device.type == "cuda")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the report must say of this kind of call."""
+        return ()
 
     def with_inputs(self, change: Callable[[Tensor], Tensor]) -> Self:
         args, kwargs = map_tensors(change, (self.args, dict(self.kwargs)))
@@ -101,6 +107,12 @@ class Workload:
     def show(self, model: nn.Module) -> Mapping[str, str]:
         """What the result makes of `--prompt` or `--image`, as text under a heading each."""
         return {}
+
+    def heading(self, title: str, model: nn.Module) -> str:
+        """For what that version has made, so that nobody takes the original's work for ours."""
+        remarks = ["random weights"] * (self.weights == "random")
+        remarks += ["by the original"] * (model is self.model)
+        return f"{title} ({'; '.join(remarks)})" if remarks else title
 
 
 def as_arguments(examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -80,7 +80,7 @@ def test_boxes_are_drawn_where_they_are_in_the_picture(picture, tmp_path):
     rows = workload.image[0, 0, :, 0].tolist()
     assert rows == pytest.approx([114 / 255] * 16 + [1] * 32 + [114 / 255] * 16)
     file = tmp_path / "out" / "white-detections.png"
-    assert workload.show(workload.model) == {"Detections": f"1 cat\ndrawn in {file}"}
+    assert workload.show(Detector().eval()) == {"Detections": f"1 cat\ndrawn in {file}"}
     ys, xs = (pictures.read(file) != 255).any(2).nonzero().T
     bounds = [int(it) for it in (xs.min(), xs.max(), ys.min(), ys.max())]
     assert bounds == pytest.approx([100, 300, 50, 150], abs=1)

@@ -8,6 +8,7 @@ import torch
 import transformers
 from language_models import prompts, tiny
 
+from lanewise.models.copies import sharing_copy
 from lanewise.models.llm import specialise
 from lanewise.models.llm.network import read_network
 from lanewise.models.workloads import Request, Workload
@@ -37,7 +38,16 @@ def test_a_prompt_is_a_turn_of_a_chat_and_its_answer_is_shown(folder):
     workload = workload_for(Request(folder, prompt="hello", new_tokens=3))
     made = workload.model.generate(torch.tensor([[1, 2, 3]]), max_new_tokens=3)[0, 3:]
     text = " ".join(WORDS[token] for token in made)
-    assert workload.show(workload.model) == {"Generated text, from random weights": text}
+    assert workload.show(workload.model) == {
+        "Generated text (random weights; by the original)": text
+    }
+    assert workload.show(sharing_copy(workload.model)) == {"Generated text (random weights)": text}
+
+
+def test_a_model_whose_generate_cannot_be_replaced_is_tried_by_its_forward(folder):
+    workload = workload_for(Request(folder, prompt="hello", new_tokens=1), tiny(hidden_act="gelu"))
+    assert workload.method == "forward" and "act_fn is a GELU" in workload.notes[0]
+    assert "by the original" in next(iter(workload.show(sharing_copy(workload.model))))
 
 
 def test_a_prompt_that_cannot_be_read_is_refused_at_once(folder, tmp_path):

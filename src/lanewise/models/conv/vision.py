@@ -8,7 +8,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +46,8 @@ def specialise(workload: Workload) -> Workload | None:
 
 @dataclass(frozen=True)
 class Vision(Workload):
+    options: ClassVar = ("image",)
+
     @property
     def image(self) -> Tensor:
         return _images_in(self)[0]
@@ -90,22 +92,18 @@ class Vision(Workload):
     def show(self, model: nn.Module) -> Mapping[str, str]:
         if self.request.image is None:
             return {}
-        is_too_large = self.is_simulated and self.small() is not self
-        output = self.run(self.model if is_too_large else model)
-        notes = [
-            *(["random weights"] if self.weights == "random" else []),
-            *(["by the original: too large to simulate"] if is_too_large else []),
-        ]
-        note = f" ({'; '.join(notes)})" if notes else ""
+        if self.is_simulated and self.small() is not self:
+            model = self.model
+        output = self.run(model)
         if (found := self._detections(output)) is not None:
-            return {f"Detections{note}": self._drawn(found, self.request.image)}
+            return {self.heading("Detections", model): self._drawn(found, self.request.image)}
         if (scores := _class_scores(output)) is None:
             return {"Picture": "It was the model's input. The output is neither boxes nor classes."}
         are_chances = bool(scores.min() >= 0) and abs(float(scores.sum()) - 1) < 0.02
         best = (scores if are_chances else scores.softmax(0)).topk(min(TOP, len(scores)))
         ranked = zip(best.values.tolist(), best.indices.tolist(), strict=True)
         lines = [f"{chance:6.1%}  {self._name(kind)}" for chance, kind in ranked]
-        return {f"Top classes{note}": "\n".join(lines)}
+        return {self.heading("Top classes", model): "\n".join(lines)}
 
     @functools.cached_property
     def _small(self) -> Workload:

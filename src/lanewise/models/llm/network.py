@@ -108,7 +108,7 @@ class Network:
         return weights + 2 * batch * keys * self.embedding.element_size()
 
 
-def family_of(model: nn.Module) -> str | None:
+def _family_of(model: nn.Module) -> str | None:
     kind = type(model)
     family = kind.__name__.removesuffix("ForCausalLM")
     is_known = family in FAMILIES and kind.__module__.startswith("transformers.models.")
@@ -117,8 +117,10 @@ def family_of(model: nn.Module) -> str | None:
 
 def read_network(model: Any) -> Network:
     """Raises NotApplicable if the model might compute anything else than our kernels do."""
-    if not (family := family_of(model)):
-        raise NotApplicable(f"{type(model).__name__} is no {', '.join(FAMILIES)} of transformers")
+    if not (family := _family_of(model)):
+        raise NotApplicable(
+            f"{type(model).__name__} is none of transformers' {', '.join(FAMILIES)}"
+        )
     _check_modules(model, family)
     weights = _checked_weights(model)
     body, config = model.model, model.config

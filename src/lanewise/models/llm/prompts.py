@@ -14,13 +14,13 @@ class Prompt(NamedTuple):
     tokenizer: Any
 
 
-def read_prompt(request: Request, vocabulary: int) -> Prompt | None:
+def read_prompt(request: Request, model: Any) -> Prompt | None:
     """For a model that chats, the text is the user's first turn."""
     if request.prompt is None:
         return None
     if not request.prompt.strip():
         raise InputError("--prompt is empty")
-    tokenizer = _tokenizer(request)
+    tokenizer, vocabulary = _tokenizer(request, model), vocabulary_of(model)
     if tokenizer.chat_template:
         turns = [{"role": "user", "content": request.prompt}]
         text = tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
@@ -34,14 +34,17 @@ def read_prompt(request: Request, vocabulary: int) -> Prompt | None:
     return Prompt(tokens, tokenizer)
 
 
-def _tokenizer(request: Request) -> Any:
+def vocabulary_of(model: Any) -> int:
+    return len(model.get_input_embeddings().weight)
+
+
+def _tokenizer(request: Request, model: Any) -> Any:
     from transformers import AutoTokenizer
 
-    lack = f"--prompt needs a tokenizer, and {request.name} has none"
+    name = model.name_or_path or request.name  # a Python file may have loaded it
+    lack = f"--prompt needs a tokenizer, and {name} has none"
     try:
-        tokenizer = AutoTokenizer.from_pretrained(
-            request.name, trust_remote_code=request.trust_remote_code
-        )
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=request.trust_remote_code)
     except Exception as error:  # each format of tokenizer has errors of its own
         raise InputError(f"{lack} that loads: {headline(error)}") from error
     # From a config alone, transformers makes one that knows only its special tokens.

@@ -1,4 +1,4 @@
-"""A language model is judged by its `generate`."""
+"""A language model is judged by its `generate` if we can replace that, or else by its `forward`."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from lanewise.models.changes import NotApplicable
-from lanewise.models.llm.network import family_of, read_network
-from lanewise.models.llm.prompts import Prompt, read_prompt
+from lanewise.models.llm.network import read_network
+from lanewise.models.llm.prompts import Prompt, read_prompt, vocabulary_of
 from lanewise.models.workloads import Workload
 from lanewise.results.models import Figure
 
@@ -33,23 +33,68 @@ GREEDY = {"do_sample": False, "num_beams": 1, "num_return_sequences": 1}
 def specialise(workload: Workload) -> Workload | None:
     given = dict(zip(("input_ids", "attention_mask"), workload.args, strict=False))
     given |= workload.kwargs
-    ids = given.get("input_ids")
-    if not family_of(workload.model) or not isinstance(ids, Tensor) or ids.ndim != 2:
+    ids, model, request = given.get("input_ids"), workload.model, workload.request
+    if not _continues_text(model) or not isinstance(ids, Tensor) or ids.ndim != 2:
         return None
+    prompt = read_prompt(request, model)  # a bad one fails before the search
+    try:
+        read_network(model)
+    except (NotApplicable, AttributeError) as obstacle:  # or transformers has moved a part
+        return _Forward(**vars(workload), prompt=prompt, obstacle=str(obstacle))
     mask = given.get("attention_mask")
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids) if mask is None else mask}
-    request = workload.request
     new_tokens = request.new_tokens or (NEW_TOKENS if request.folder else SEARCHED_TOKENS)
-    prompt = read_prompt(request, _vocabulary(workload.model))  # a bad one fails before the search
-    return Generation(request, workload.model, (), inputs, workload.weights, new_tokens, prompt)
+    return Generation(request, model, (), inputs, workload.weights, prompt, new_tokens)
+
+
+def _continues_text(model: Any) -> bool:
+    generates = hasattr(type(model), "can_generate") and model.can_generate()
+    return generates and not model.config.is_encoder_decoder
 
 
 @dataclass(frozen=True)
-class Generation(Workload):
+class _Prompted(Workload):
+    options: ClassVar = "prompt", "new_tokens"
+
+    prompt: Prompt | None = None
+
+    def show(self, model: Any) -> Mapping[str, str]:
+        if self.prompt is None:
+            return {}
+        usual = SIMULATED_NEW_TOKENS if self.is_simulated else NEW_TOKENS
+        ids = torch.tensor([self.prompt.tokens], device=self.device)
+        (sequence,) = model.generate(
+            ids,
+            attention_mask=torch.ones_like(ids),
+            max_new_tokens=self.request.new_tokens or usual,
+            return_dict_in_generate=False,
+            **GREEDY,
+        )
+        text = self.prompt.tokenizer.decode(sequence[ids.shape[1] :], skip_special_tokens=True)
+        return {self.heading("Generated text", model): text}
+
+
+@dataclass(frozen=True)
+class _Forward(_Prompted):
+    obstacle: str = ""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (f"Only forward was tried, and generate stays as it is: {self.obstacle}.",)
+
+    def show(self, model: Any) -> Mapping[str, str]:
+        return super().show(self.model)
+
+
+@dataclass(frozen=True)
+class Generation(_Prompted):
     method: ClassVar[str] = "generate"
 
     new_tokens: int = NEW_TOKENS
-    prompt: Prompt | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (f"The profile is of a call that makes at most {PROFILED_TOKENS} tokens.",)
 
     def generate(self, model: Any, tokens: int, **more: Any) -> Tensor:
         """Exactly so many tokens, and greedy unless `more` says otherwise."""
@@ -88,7 +133,7 @@ class Generation(Workload):
 
     def varied(self) -> Generation:
         """The padding stays where it is."""
-        ids = (self.kwargs["input_ids"] + 1) % _vocabulary(self.model)
+        ids = (self.kwargs["input_ids"] + 1) % vocabulary_of(self.model)
         return replace(self, kwargs={**self.kwargs, "input_ids": ids})
 
     def small(self) -> Generation:
@@ -119,28 +164,6 @@ class Generation(Workload):
     def _share_of_copy(self, batch: int, length: int, step_us: float) -> float | None:
         from lanewise.measure.peaks import measured_peaks
 
-        try:
-            bytes_read = read_network(self.model).bytes_per_step(batch, length)
-        except NotApplicable:
-            return None
+        bytes_read = read_network(self.model).bytes_per_step(batch, length)
         copy_gbs = measured_peaks(self.device.index).copy_gbs
         return copy_gbs and 100 * bytes_read / step_us / 1e3 / copy_gbs
-
-    def show(self, model: Any) -> Mapping[str, str]:
-        if self.prompt is None:
-            return {}
-        usual = SIMULATED_NEW_TOKENS if self.is_simulated else NEW_TOKENS
-        ids = torch.tensor([self.prompt.tokens], device=self.device)
-        (sequence,) = model.generate(
-            ids,
-            attention_mask=torch.ones_like(ids),
-            max_new_tokens=self.request.new_tokens or usual,
-            return_dict_in_generate=False,
-            **GREEDY,
-        )
-        text = self.prompt.tokenizer.decode(sequence[ids.shape[1] :], skip_special_tokens=True)
-        return {"Generated text" + ", from random weights" * (self.weights == "random"): text}
-
-
-def _vocabulary(model: Any) -> int:
-    return len(model.get_input_embeddings().weight)

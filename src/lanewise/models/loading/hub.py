@@ -6,8 +6,7 @@ import contextlib
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,6 @@ from torch import Tensor
 
 from lanewise.judging.python_files import headline
 from lanewise.models.failures import telling_of_the_device
-from lanewise.models.llm.network import family_of
-from lanewise.models.llm.prompts import Prompt, read_prompt
-from lanewise.models.llm.workload import Generation
 from lanewise.models.workloads import Request, Workload
 from lanewise.results.errors import InputError, LanewiseError, OutOfMemoryError, UnsupportedError
 from lanewise.results.models import Weights
@@ -27,18 +23,6 @@ LENGTH, DECODER_LENGTH, IMAGE_SIZE, AUDIO_SAMPLES = 128, 32, 224, 16_000
 SEED = 0
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _NAMES = "name a Hugging Face model or folder, an Ultralytics model, or a file that ends in .py"
-
-
-@dataclass(frozen=True)
-class _Decoding(Workload):
-    """A language model of a family that has no `generate` of ours. Its `forward` is the call."""
-
-    prompt: Prompt | None = None
-
-    def show(self, model: Any) -> Mapping[str, str]:
-        generation = Generation(self.request, self.model, (), {}, self.weights, prompt=self.prompt)
-        shown = generation.show(self.model)
-        return {f"{title}, by the original": text for title, text in shown.items()}
 
 
 def load(request: Request, device: torch.device) -> Workload:
@@ -72,9 +56,6 @@ def load(request: Request, device: torch.device) -> Workload:
             model = _trained(kind, name, config, options)
     inputs = _inputs(model.eval(), request, dtype)
     weights: Weights = "given" if request.random_weights else "trained"  # until they are drawn
-    if model.can_generate() and list(inputs) == ["input_ids"] and not family_of(model):
-        prompt = read_prompt(request, config.get_text_config().vocab_size)
-        return _Decoding(request, model, (), inputs, weights, prompt)
     return Workload(request, model, (), inputs, weights)
 
 
@@ -131,15 +112,16 @@ def _require_room(build: Any, device: torch.device) -> None:
     """Before anything is fetched, and because a host that runs out kills rather than refuses."""
     try:
         with torch.device("meta"):
-            needed = sum(it.nbytes for it in build().parameters())
+            weights = list(build().parameters())
     except (RuntimeError, NotImplementedError):  # it reads a value as it is built
         return
     free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _free_host_bytes()
-    if needed > free:
+    if (needed := sum(it.nbytes for it in weights)) > free:
+        narrower = "a 16-bit --dtype, or " * (weights[0].element_size() > 2)
         raise OutOfMemoryError(
             f"the model's weights take {needed / 1e9:,.1f} GB, and "
             f"{'the GPU' if device.type == 'cuda' else 'this machine'} has {free / 1e9:,.1f} free",
-            fix="try a 16-bit --dtype, or a config with fewer layers and --random-weights",
+            fix=f"try {narrower}a config with fewer layers and --random-weights",
         )
 
 

@@ -32,6 +32,9 @@ def model_text(result: ModelResult, whole: bool = False) -> str:
 def _profile(result: ModelResult, whole: bool) -> Iterator[str]:
     if not (profile := result.profile):
         return
+    if not profile.operators:
+        yield from words.totals(profile, result.subject)
+        return
     shown = [
         it
         for at, it in enumerate(profile.operators)
@@ -41,7 +44,7 @@ def _profile(result: ModelResult, whole: bool) -> Iterator[str]:
     titles = (*TITLES, "kernels" if is_timed else "first called by")
     rows = [titles, *(_row(it, profile) for it in shown)]
     yield "Where the time goes:" if is_timed else "Operators, by the least time that they need:"
-    yield from _indented(aligned(rows, "<<>>>><>><") if shown else [])
+    yield from _indented(aligned(rows, "<<>>>><>><"))
     if left := len(profile.operators) - len(shown):
         rest = sum(profile.share(it) for it in profile.operators if it not in shown)
         yield f"  and {left:,} more ({percent(rest)}), which --all lists"
@@ -50,7 +53,7 @@ def _profile(result: ModelResult, whole: bool) -> Iterator[str]:
 
 
 def _row(operator: Operator, profile: Profile) -> tuple[str, ...]:
-    limit, origin = operator.limit, words.origin(operator)
+    limit = operator.limit
     return (
         shortened(operator.name, MOST_WIDTH),
         operator.operands,
@@ -61,8 +64,17 @@ def _row(operator: Operator, profile: Profile) -> tuple[str, ...]:
         limit.bound if limit else "",
         words.of_limit(operator),
         words.times(profile.most_gain(operator)),
-        origin if operator.is_triton else shortened(origin, MOST_WIDTH),
+        _origin(operator),
     )
+
+
+def _origin(operator: Operator) -> str:
+    """The longest kernel comes first, but it is the end of a module's path that tells it apart."""
+    origin = words.origin(operator)
+    if operator.is_triton:
+        return origin
+    step = 1 if operator.kernels else -1
+    return shortened(origin[::step], MOST_WIDTH)[::step]
 
 
 def _attempts(result: ModelResult) -> Iterator[str]:

@@ -57,6 +57,8 @@ def speedup(comparison: Comparison) -> str:
 
 
 def totals(profile: Profile, subject: Subject) -> list[str]:
+    if not profile.operators:
+        return ["It runs no operator that computes or copies anything."]
     launches = counted(profile.launches, "launch")
     bounds = f"the operators' bounds add up to {short_time(profile.limit_us)}"
     if profile.wall_us is None:
