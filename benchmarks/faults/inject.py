@@ -166,7 +166,7 @@ def summary(entries):
     causes = Counter(it["cause"] for it in changing if it not in missed)
     yield from (f"  as {cause}: {count}" for cause, count in causes.most_common())
     left = Counter(it["effect"] for it in entries if "verdict" not in it)
-    yield f"left out: {left['no-build']} that do not build, {left['unknown']} with no oracle's answer"
+    yield f"left out: {left['no-build']} that do not build, {left['unknown']} that time out"
     same = Counter(it["verdict"] == "correct" for it in faults if it["effect"] == "same")
     yield f"{same.total()} change none that the oracle saw, and the judge rejects {same[False]}"
     right = [it for it in entries if it["kind"] == CONTROL]
