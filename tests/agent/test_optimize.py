@@ -101,7 +101,8 @@ def test_the_compilers_figures_prune_hip():
       own[at] = lds[at]; lds[threadIdx.x] = *x = own[threadIdx.x]; }}"""
     kernel = "#include <hip/hip_runtime.h>\n" + kernel
     found = objections("k.hip", *(kernel.format(*it) for it in [(64, 4), (64, 400), (40000, 4)]))
-    assert found[0] is None and "spills 1,6" in found[1] and "exceeds limit" in found[2]
+    assert found[0] is None and "spills 1,6" in found[1]
+    assert found[2] == "it needs 160,000 bytes of LDS, and the limit is 65,536"
 
 
 @pytest.mark.triton

@@ -21,6 +21,7 @@ from lanewise.agent.workers.gpus import workers_for
 from lanewise.judging.judge import portable, read_candidate
 from lanewise.records.campaigns import KIND, history_of
 from lanewise.records.exchange import IMPORTED
+from lanewise.records.secrets import REDACTED, redacted
 from lanewise.records.store import Selection, Store
 from lanewise.results.campaigns import Budget, History, Rules, Sitting
 from lanewise.results.errors import InputError
@@ -123,6 +124,8 @@ def _open(
         )
     if is_search and text and (request.knobs or "tune:" in text):
         find_space(Source(str(start), text), request.knobs)
+    if redacted(texts := [text, *task.companions.values()]) != texts:
+        tell(f"{task.name} holds what looks like a key, which is {REDACTED} in all that follows")
     percent = request.roofline_percent
     rules = Rules() if percent is None else Rules(roofline_share=percent / 100 or None)
     return Campaign.open(task, sitting, text, seed=request.seed or 0, rules=rules, workers=workers)

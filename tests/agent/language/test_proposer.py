@@ -162,7 +162,7 @@ def test_the_command_shows_the_model_real_findings_and_keeps_the_key(server, tmp
     said = lanewise("optimize", SWIGLU / "problem.py", *words.split(), "--base-url", server.url)
     assert said.status == 3
     assert "is run, unread, with your permissions" in said.stderr
-    assert "answered 401" in said.stderr
+    assert "answered 401" in said.stderr and "start.hip holds what looks like a key" in said.stderr
     document = json.loads(Path("out.json").read_text())
     assert [it["verdict"] for it in document["candidates"]] == ["correct", "wrong"]
     for told in ("silu(gate) * up", "out-of-bounds", "sectors"):

@@ -144,6 +144,18 @@ def test_what_follows_from_a_block_size_is_left_alone_too(cut):
     assert cut.launches_after("128", "512") == [(2, 512), (8, 128)]
 
 
+def test_what_is_read_from_a_warmed_up_kernel_is_captured(cut):
+    cut("""
+        def double(x):
+            warm = object.__new__(triton.compiler.CompiledKernel)
+            warm.n_regs, warm.module = 16, None
+            programs = 128 // warm.n_regs
+            scale[(programs,)](x, 1000, 128)
+        double(x)
+    """)
+    assert "def launch_0(programs, x):" in cut.start
+
+
 def test_a_block_size_in_a_class(cut):
     cut("""
         class Double:

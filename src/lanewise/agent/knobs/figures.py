@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from lanewise.targets import Target, load_target
 
 # A few spilled registers can be the price of the best tile. So many never were, on an H100.
 MOST_SCRATCH_BYTES = 256
+
+_TOO_MUCH_LDS = re.compile(r"local memory \(([0-9]+)\) exceeds limit \(([0-9]+)\)")
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ def triton_figures(call: Callable[[], object]) -> Figures:
         if cause is None:
             raise
         if isinstance(cause, OutOfResources):
-            need = f"{cause.required:,} {cause.name.replace('shared memory', 'bytes of LDS')}"
-            return Figures(refusal=f"it needs {need}, and the limit is {cause.limit:,}")
+            what = cause.name.replace("shared memory", "bytes of LDS")
+            return _over_the_limit(cause.required, what, cause.limit)
         while isinstance(cause.__cause__, Exception) and not getattr(cause, "error_message", None):
             cause = cause.__cause__
         return _refused(getattr(cause, "error_message", None) or str(cause))
@@ -104,7 +107,12 @@ def _vendors_scratch_bytes(unit: Unit, card: Card) -> int:
 
 
 def _refused(diagnostics: str) -> Figures:
-    lines = [it for it in diagnostics.strip().splitlines() if "error" in it] or [
-        diagnostics.strip()
-    ]
-    return Figures(refusal=f"it does not compile: {lines[0].rpartition('error: ')[2][:200]}")
+    if lds := _TOO_MUCH_LDS.search(diagnostics):
+        return _over_the_limit(int(lds[1]), "bytes of LDS", int(lds[2]))
+    lines = (it for it in diagnostics.splitlines() if "error" in it)
+    why = next(lines, diagnostics.strip()).rpartition("error: ")[2]
+    return Figures(refusal=f"it does not compile: {why[:200]}")
+
+
+def _over_the_limit(needed: int, what: str, limit: int) -> Figures:
+    return Figures(refusal=f"it needs {needed:,} {what}, and the limit is {limit:,}")

@@ -99,6 +99,8 @@ class _Origins:
         code, inputs = self._code, {it.id for it in reads(statement)}
         if not all(it in self._seen or hasattr(builtins, it) for it in inputs):
             return False
+        if any(isinstance(self._seen.get(it), CompiledKernel) for it in inputs):
+            return False  # it has no `n_regs` until another statement has loaded it
         (start, end), launch = code.span(statement), code.span(self._launch)[0]
         since = dict.fromkeys(names_bound(statement), end) | dict.fromkeys(inputs, start)
         return not any(
