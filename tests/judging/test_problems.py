@@ -127,6 +127,24 @@ def test_solves_parameters_are_read_through_comments_and_qualifiers():
 
 
 @pytest.mark.parametrize(
+    "head",
+    [
+        "#if 0\nvoid solve(int n) {}\n#endif\nvoid solve(const float* x, int n)",
+        'auto open = "/*"; void solve(const float* x, int n) /* so */',
+        "using In = const float*; void solve(In x, int n)",
+        "typedef float* __restrict__ In; void solve(const In x, int n)",
+        "auto solve(const float* x, int n) -> void",
+        "void solve(__attribute__((unused)) float* x, [[maybe_unused]] int n)",
+        "void solve(const float* x, int n, void* stream)",
+    ],
+)
+def test_other_spellings_of_solve_are_the_same(head):
+    declared = solve.declared_parameters(unit_from_text(head + " {}", Options()))
+    wanted = [solve.Parameter("x", True, "float"), solve.Parameter("n", False, "int")]
+    assert [it for it in declared if not it.is_stream] == wanted
+
+
+@pytest.mark.parametrize(
     ("names", "numbers"),
     [("HIDDEN batch", [16, 4]), ("m width n", [4, 8, 16]), ("n", [32]), ("", [])],
 )

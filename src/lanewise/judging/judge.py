@@ -112,10 +112,8 @@ class Judge:
             require_problem(assignment.problem)
         require_torch("the judge")
         self.assignment, self._while_timing = assignment, while_timing
-        self._limits, self._lock = (
-            Limits(max(timeout_s or REFERENCE_S, LEAST_REFERENCE_S)),
-            threading.Lock(),
-        )
+        self._limits = Limits(max(timeout_s or REFERENCE_S, LEAST_REFERENCE_S))
+        self._lock = threading.Lock()
         self._referee: Child | None = None
         self._start()
 

@@ -24,6 +24,12 @@ Call = Callable[[Sequence[Tensor]], object]
 
 _COUNT = re.compile(r"n|size|count|len(gth)?|total|numel|n(um)?_?elem(ent)?s", re.IGNORECASE)
 _QUALIFIERS = re.compile(r"\b(const|volatile|__restrict(__)?|std)\b|::|=.*", re.DOTALL)
+# Strings, comments, lines that are switched off, and attributes.
+_NOT_DECLARING = re.compile(
+    r'"(\\.|[^"\\\n])*"|//.*|/\*[\s\S]*?\*/|#\s*if\s+0\b[\s\S]*?#\s*(else|elif|endif)'
+    r"|\[\[.*?\]\]|__attribute__\s*\(\(\w+\)\)"
+)
+_ALIAS = re.compile(r"\busing\s+(\w+)\s*=([^;{}]*\*[^;{}]*);|\btypedef([^;{}]*\*[^;{}]*?)(\w+)\s*;")
 _ELEMENTS = {
     "float32": "float",
     "float64": "double",
@@ -52,15 +58,18 @@ class Parameter:
 
 
 def declared_parameters(unit: Unit | Source) -> list[Parameter]:
-    text = re.sub(r"//.*|/\*[\s\S]*?\*/", " ", unit.text)
-    found = re.search(r"(__global__[^;{}]*?)?\bsolve\s*\(([^()]*)\)[\w\s]*\{", text)
+    text = _NOT_DECLARING.sub(" ", unit.text)
+    found = re.search(r"(__global__[^;{}]*?)?\bsolve\s*\(([^()]*)\)[\w\s>-]*\{", text)
     if not found or found[1]:
         raise InputError(
             f"{unit.name} has no host function called solve",
             fix='add one that launches the kernel: extern "C" void solve(inputs, output, sizes)',
         )
+    pointers = {it[1] or it[4]: it[2] or it[3] for it in _ALIAS.finditer(text)}
+    declared = re.sub(r"\bvoid\s*\*\s*stream\b", "hipStream_t stream", found[2])
     parameters = []
-    for declaration in filter(str.strip, found[2].split(",")):
+    for spelled in filter(str.strip, declared.split(",")):
+        declaration = re.sub(r"\w+(?=\s+\w)", lambda it: pointers.get(it[0], it[0]), spelled)
         words = re.findall(r"[A-Za-z_]\w*", re.sub(r"\[.*", "", _QUALIFIERS.sub(" ", declaration)))
         is_array = "*" in declaration or "[" in declaration
         element, name = [*words, "", ""][:2] if len(words) < 2 else words[-2:]

@@ -137,7 +137,7 @@ class Hearing:
         raise FailedError("no-kernel", reason + _left_to_torch(work))
 
     def _hint(self, question: Question, failure: Failure) -> str | None:
-        if question.variation is TOUCHED or failure.cause == "no-kernel":
+        if question.variation is TOUCHED or failure.cause in ("no-kernel", "rule"):
             return None
         if question.variation or question.case != self.exam.case:
             return OTHER_VALUES if question.variation else OTHER_SHAPES
