@@ -185,7 +185,7 @@ def place_on_roofline(roofline: Roofline) -> str:
     if not roofline.tflops:
         return f"{traffic}, no floating-point work"
     roof = roofline.compute_roofs_tflops.get(roofline.precision)
-    work = f"{traffic}, {of(roofline.tflops, roof)} {roofline.precision} TFLOP/s"
+    work = f"{traffic}, {of(roofline.tflops, roof)} {roofline.precision} TFLOPS"
     return (
         f"{work}, {figure(roofline.flops_per_byte)} FLOP a byte"
         if roofline.flops_per_byte

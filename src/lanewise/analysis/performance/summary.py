@@ -144,7 +144,7 @@ def _lines(case: Case) -> tuple[LineProfile, ...]:
 
 
 def roofs(target: Target, speeds: Speeds) -> tuple[dict[Resource, float], dict[Precision, float]]:
-    """The chip's bandwidths in GB/s, and its arithmetic in TFLOP/s."""
+    """The chip's bandwidths in GB/s, and its arithmetic in TFLOPS."""
     unit, load_store = target.multiprocessor, speeds.load_store
     unit_ghz = unit.count * target.clock_mhz / 1e3
     bandwidth: dict[Resource, float] = {

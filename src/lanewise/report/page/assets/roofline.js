@@ -96,7 +96,7 @@ function rooflineChart({ intensity, tflops, slopes, ceilings, precision, text },
     svg(
       "text",
       { x: right, y: y(peak) - 6, "text-anchor": "end" },
-      `${precision} ${figure(peak)} TFLOP/s`,
+      `${precision} ${figure(peak)} TFLOPS`,
     ),
     svg(
       "text",
@@ -106,7 +106,7 @@ function rooflineChart({ intensity, tflops, slopes, ceilings, precision, text },
     svg(
       "text",
       { transform: `translate(9,${bottom / 2}) rotate(-90)`, "text-anchor": "middle" },
-      "TFLOP/s",
+      "TFLOPS",
     ),
     point,
   );
