@@ -6,7 +6,7 @@ import pytest
 from lanewise.compiler import sources
 from lanewise.compiler.device import device_ir
 from lanewise.compiler.options import Options
-from lanewise.compiler.units import load_unit
+from lanewise.compiler.units import load_unit, with_appended
 from lanewise.results.errors import CompileError, InputError, UnsupportedError
 from lanewise.targets import load_target
 
@@ -102,3 +102,11 @@ def test_files_that_are_not_source(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "MAX_SOURCE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         load_unit(tmp_path / "kernel.hip", Options())
+
+
+def test_code_can_follow_a_file_whose_name_is_not_utf_8(tmp_path):
+    path = tmp_path / "加.hip".encode("gbk").decode(errors="surrogateescape")
+    path.write_text("__device__ int one() { return 1; }\n")
+    kernel = 'extern "C" __global__ void k(int* x) { *x = one(); }'
+    unit = with_appended(load_unit(path, Options()), kernel, "more.hip")
+    assert "@k(" in device_ir(unit, load_target("gfx1201"), True).read_text()

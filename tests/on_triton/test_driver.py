@@ -1,6 +1,7 @@
 """Autotuning, prediction, counters and advice, and kernels that Triton's cache already holds."""
 
 import runpy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ import triton
 import triton.language as tl
 from triton_running import empty, faultless, line_in, random, watched
 
+from lanewise.compiler.triton.kernels import TritonKernel
 from lanewise.devices.sim import predicting
 from lanewise.targets import load_target
 from lanewise.targets.stand_ins import triton_chip
@@ -77,3 +79,9 @@ def test_an_amd_chip_stands_in_for_an_nvidia_one():
     target, note = triton_chip(load_target("h100"))
     assert target.name == "gfx1201" and "h100" in note and "sim:gfx1201" in note
     assert triton_chip(load_target("gfx942")) == (load_target("gfx942"), None)
+
+
+def test_tritons_library_is_known_when_another_environment_filled_the_cache():
+    path = "/other/lib/python3.12/site-packages/triton/language/standard.py"
+    spelled = TritonKernel.spelled(SimpleNamespace(_own_file=None), path)
+    assert spelled == "<built-in>/triton/language/standard.py"

@@ -114,7 +114,8 @@ def _unit(file: Path, source: Source, options: Options) -> Unit:
 
 
 def _line_marker(name: str) -> str:
-    escaped = re.sub(r'["\\\n]', lambda match: f"\\{ord(match[0]):03o}", name)
+    """A name that is not UTF-8 has a surrogate for each of its odd bytes."""
+    escaped = re.sub('["\\\\\n\udc80-\udcff]', lambda it: f"\\{ord(it[0]) & 0xFF:03o}", name)
     return f'#line 1 "{escaped}"\n'
 
 

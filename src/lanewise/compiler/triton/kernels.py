@@ -87,6 +87,8 @@ class TritonKernel:
         library = str(Path(triton.__file__).parent)
         if path.startswith(library + "/"):
             return _LIBRARY + path.removeprefix(library)
+        if in_another_environment := re.search(r"-packages/triton(/.*)", path):
+            return _LIBRARY + in_another_environment[1]
         if not self._own_file or not self._cached_path:
             return path
         if path == self._cached_path:
