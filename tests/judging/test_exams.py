@@ -107,6 +107,16 @@ def test_each_kind_of_input_finds_its_fault(exam, formula, faulty, values):
     assert any(values in it for it in failures(exam(formula), faulty))
 
 
+@pytest.mark.parametrize(("centred", "failed"), [(2, set()), (1, {"inputs around 1000"})])
+def test_the_practice_layer_norm_must_not_cancel(exam, centred, failed):
+    def layer_norm(x, weight, bias):
+        distances = x - one_by_one(x)[:, None] / x.shape[1]
+        variance = (distances**centred * x ** (2 - centred)).mean(1, keepdim=True)
+        return distances * (variance + 1e-5).rsqrt() * weight + bias
+
+    assert failures(exam("layer_norm", settings=("rows=8",)), layer_norm) == failed
+
+
 def test_fixed_values_leave_the_inputs_as_drawn(exam):
     assert not failures(exam("x.relu()", other_values=False), lambda x: x)
 

@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_map_only
 from lanewise.judging import practice
 from lanewise.judging.answers import FLOOR, answer_from
 from lanewise.judging.counting import run_counted
+from lanewise.judging.practice.specs import Practice
 from lanewise.judging.python_files import headline
 from lanewise.judging.shrinking import SIMULATOR, Room, Settings, Weight, require_room
 from lanewise.judging.task_files import TASK_FILE
@@ -32,7 +33,7 @@ from lanewise.judging.trials import (
     set_up,
     tensors_in,
 )
-from lanewise.judging.variations import VARIATIONS, VARIED_TYPES, Variation
+from lanewise.judging.variations import OFFSET, VARIATIONS, VARIED_TYPES, Variation
 from lanewise.measure.timer import Work
 from lanewise.operators.spec import EAGER, FOLDER, Case, Operator, Peer, Spec
 from lanewise.records import file_hashes
@@ -163,6 +164,8 @@ class BuiltIn(Problem):
         else:
             (digest,) = file_hashes([practice.FOLDER / "specs.py"]).values()
             self.sources = {"lanewise/judging/practice/specs.py": digest}
+        if isinstance(spec, Practice) and spec.subtracts_mean:
+            self.variations = (*VARIATIONS, OFFSET)
         self.text = inspect.getsource(spec.reference)
         sizes = dict(zip(spec.dimensions, spec.cases[0].shape, strict=True))
         self.settings = sizes | defaults_of(spec.reference)

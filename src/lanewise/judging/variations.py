@@ -53,6 +53,7 @@ MIXED = Variation("inputs of both signs", _with_mixed_signs, (2, 1))
 LARGE = Variation("large inputs of both signs", _with_mixed_signs, (128, 16, 4))
 NEGATIVE = Variation("inputs far below zero", _below_zero, (128, 8, 1))
 SMALL = Variation("small inputs", _with_mixed_signs, (1 / 64, 1 / 8))
+OFFSET = Variation("inputs around 1000", lambda values: values + 1000)
 TOUCHED = Variation("the inputs before, but for one value", _with_one_changed)
 VARIATIONS = (MIXED, LARGE, NEGATIVE, SMALL)
 

@@ -19,10 +19,14 @@ FLOATS = ("float32", "float16", "bfloat16")
 
 @dataclass(frozen=True, kw_only=True)
 class Practice(Spec):
-    """`indices` are the inputs that are int32: each from the shape, and draws from [0, 1)."""
+    """`indices` are the inputs that are int32: each from the shape, and draws from [0, 1).
+
+    One that `subtracts_mean` must keep its digits when the mean is far larger than the spread.
+    """
 
     dtypes: tuple[str, ...] = FLOATS
     errs_like_torch: bool = True
+    subtracts_mean: bool = False
     indices: Mapping[int, Callable[[Shape, Tensor], Tensor]] = field(default_factory=dict)
 
     def draw_inputs(self, case: Case, generator: Generator) -> tuple[Tensor, ...]:
@@ -207,6 +211,7 @@ LAYER_NORM = Practice(
     reference=layer_norm,
     input_shapes=lambda shape: (shape, shape[1:], shape[1:]),
     tolerance=_layer_norm_tolerance,
+    subtracts_mean=True,
     elements_moved=lambda shape: 2 * math.prod(shape) + 2 * shape[1],
     flops=lambda shape, **_: 7 * math.prod(shape),
     cases=_in_float32((16384, 4096)),
