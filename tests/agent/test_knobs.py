@@ -78,6 +78,11 @@ def test_warps_that_are_computed_and_blocks_in_branches():
     assert turned(text.format(256, 64, "w"), BLOCK=128, num_warps=2) == text.format(128, 128, 2)
 
 
+def test_a_block_from_elsewhere_is_a_knob_if_the_grid_follows_it():
+    text = KERNEL + "def f(b): k[lambda it: (cdiv(n, it['BLOCK']),)](x, n, {}, num_warps=4)"
+    assert turned(text.format("b"), BLOCK=512, num_warps=4) == text.format(512)
+
+
 def test_what_is_no_knob():
     text = KERNEL + "HEAD_DIM = 64\nblock_size = 8\nUNUSED_BLOCK = 4\nb = next_power_of_2(n)\n"
     text += "k[g](x, block_size, b, HEAD_DIM=HEAD_DIM)\nif __name__ == '__main__': k[g](x, n, 32)"

@@ -16,7 +16,7 @@ from lanewise.agent.knobs.numbers import Number, Role, Tally, is_fact, role_of
 from lanewise.agent.knobs.space import Site, Slot
 from lanewise.agent.syntax import autotune_configs, integer, last_name, text_of
 
-USUAL_WARPS = 4
+USUAL_WARPS, USUAL_BLOCK = 4, 128
 _PASSING = ("min", "max", "constexpr", "int")  # calls whose result may be any of their arguments
 
 
@@ -76,7 +76,7 @@ class _Reader:
                     if role in ("side", "extent"):
                         self._tie_to_grid(launch, number)
                 if not found:
-                    self._take_computed(parameter, value, role, name)
+                    self._take_computed(parameter, value, role, launch)
         if name not in self._autotuned and not self._may_spread_options(launch):
             for option in self._options_of(kernel):
                 if option not in given:
@@ -123,11 +123,12 @@ class _Reader:
         self._tally.place(number, *self._syntax.span(literal))
         return number
 
-    def _take_computed(self, parameter: str, value: ast.expr, role: Role, kernel: str) -> None:
-        """Warps and stages may be anything. A block that is computed must often cover a row."""
+    def _take_computed(self, parameter: str, value: ast.expr, role: Role, launch: ast.Call) -> None:
+        """Warps and stages may be anything. A block that is computed must often cover a row,
+        unless the grid is cut by it, as in `lambda meta: (cdiv(n, meta["BLOCK"]),)`."""
         choices = list(self._choices(value))
         if parameter in self._usual:
-            number = self._option(parameter, kernel, is_written=False)
+            number = self._option(parameter, _launched(launch), is_written=False)
             self._tally.place(number, *self._syntax.span(value))
             self._listed.update(choices)
         elif choices and all(integer(it) for it in choices):
@@ -136,6 +137,9 @@ class _Reader:
                 number.seen.add(integer(it) or 0)
                 self._tally.place(number, *self._syntax.span(it))
             self._listed.update(choices)
+        elif role in ("side", "extent") and parameter in map(text_of, self._in_grid(launch)):
+            number = self._tally.number(parameter, USUAL_BLOCK, role, is_written=False)
+            self._tally.place(number, *self._syntax.span(value))
         else:
             self._computed[parameter] += choices
 
@@ -144,9 +148,12 @@ class _Reader:
         for it in [value for _, value in sources] or [node]:
             yield from (it.body, it.orelse) if isinstance(it, ast.IfExp) else (it,)
 
+    def _in_grid(self, launch: ast.Call) -> list[ast.AST]:
+        return [it for grid in _grid(launch) for it in self._within(grid)]
+
     def _tie_to_grid(self, launch: ast.Call, number: Number) -> None:
         """`cdiv(n, 1024)` must follow a block of 1024. Equal blocks take the divisions in order."""
-        nodes = [it for grid in _grid(launch) for it in self._within(grid)]
+        nodes = self._in_grid(launch)
         if any((last_name(it) or text_of(it)) in number.aliases for it in nodes):
             return
         taken = {it.start for it in self._tally.sites}
