@@ -84,7 +84,7 @@ def _report(history: History, attempt: Attempt) -> list[str]:
 def _standing(history: History) -> str:
     lines = words.result(history) if history.attempts else []
     if (most := history.budget.candidates) is not None:
-        lines.append(f"Of {most} candidates, {max(most - len(history.candidates), 0)} are left.")
+        lines.append(f"Candidates left: {max(most - len(history.candidates), 0)} of {most}.")
     return " ".join(lines) or "Submit a first candidate."
 
 

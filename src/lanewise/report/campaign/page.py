@@ -142,7 +142,9 @@ def _details(history: History) -> dict[int, list[tuple[str, str, str]]]:
 def _panels(history: History, attempt: Attempt) -> list[tuple[str, str, str]]:
     proposal = attempt.proposal
     note = "" if proposal.note.strip() == words.idea(attempt) else proposal.note
-    panels = [("open", "Note", note), ("open", "Pruned", proposal.pruned or "")]
+    pruned = proposal.pruned or ""
+    texts = {"Note": note, "Pruned": "" if pruned == words.headline(pruned) else pruned}
+    panels = [("open", *it) for it in texts.items()]
     titles = ["The judge"] * len(attempt.hearings) + ["Timed again"]
     panels += [("open", *it) for it in zip(titles, words.verdicts(attempt), strict=False)]
     if proposal.parent and proposal.source:

@@ -21,7 +21,7 @@ def heading(history: History) -> str:
 
 
 def attempt_line(history: History, attempt: Attempt) -> str:
-    remark = ": ".join(filter(None, [words.idea(attempt), words.headline(words.trouble(attempt))]))
+    remark = words.lead_in(attempt) + words.headline(words.trouble(attempt))
     facts = words.standing(history, attempt), words.time(attempt.time_us)
     parent, speedup = attempt.proposal.parent or "", words.speedup(attempt.decision)
     return printable(_ROW.format(attempt.number, parent, *facts, speedup, remark).rstrip())
@@ -76,17 +76,10 @@ def _table(steps: tuple[Replayed, ...], title: str) -> Iterator[str]:
     rows = [["#", "against", "verdict", "time", "speed-up", "recorded", title, ""]]
     for step in steps:
         hearing = step.hearing
-        rows.append(
-            [
-                *(str(hearing.number), str(hearing.rival or ""), hearing.verdict.verdict),
-                *(words.time(hearing.verdict.time_us), words.speedup(step.decision)),
-                *(
-                    _outcome(hearing.decision, step),
-                    _outcome(step.decision, step),
-                    _KINDS[step.kind],
-                ),
-            ]
-        )
+        sides = str(hearing.number), str(hearing.rival or "")
+        figures = words.time(hearing.verdict.time_us), words.speedup(step.decision)
+        outcomes = _outcome(hearing.decision, step), _outcome(step.decision, step)
+        rows.append([*sides, hearing.verdict.verdict, *figures, *outcomes, _KINDS[step.kind]])
     yield from aligned(rows, ">><><<<<") if steps else ()
 
 

@@ -63,6 +63,12 @@ def idea(attempt: Attempt) -> str:
     return "" if proposal.source is None else headline(proposal.note) or knobs(proposal.knobs)
 
 
+def lead_in(attempt: Attempt) -> str:
+    """Its idea, with what it takes for its trouble to follow."""
+    text = idea(attempt)
+    return text + (" " if text.endswith(".") else ": ") if text and trouble(attempt) else text
+
+
 def trouble(attempt: Attempt) -> str:
     verdict = attempt.final.verdict if attempt.final and attempt.is_refuted else attempt.verdict
     return attempt.proposal.pruned or (verdict.reason if verdict and not verdict.is_correct else "")
