@@ -27,7 +27,7 @@ from lanewise.results.patches import Patch, ScriptTime
 from lanewise.results.runs import KernelRun, RunResult, TimeIs
 from lanewise.results.verdicts import Assignment
 
-LOADER = "lanewise.agent.scripts.problem:load"
+LOADER = "lanewise.agent.scripts.problem:load"  # ledgers hold this name, so it must stay
 PATCH = "script.patch"
 KEPT_RECORDINGS = 8
 TOLD_LINES, TOLD_BYTES = 12, 4000
