@@ -57,7 +57,7 @@ class Answer:
     def widened(self, least: Tensor | float) -> Answer:
         if self.allowed is None:
             return self
-        return replace(self, allowed=self.allowed.clamp(min=least))  # type: ignore[arg-type]
+        return replace(self, allowed=self.allowed.clamp(min=least))
 
     def beside(self, output: Tensor) -> Answer:
         """Allowing twice the worst error in the reference's own output."""

@@ -101,7 +101,7 @@ def weightless() -> Iterator[None]:
             del sys.modules[stand_in.__name__]
 
 
-class _Weightless(_Mode):
+class _Weightless(_Mode):  # type: ignore[no-untyped-call]
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -119,7 +119,7 @@ class _Weightless(_Mode):
         )
 
 
-class Counting(_Mode):
+class Counting(_Mode):  # type: ignore[no-untyped-call]
     """`work` has the operators that compute or rearrange, each with its FLOPs or its elements."""
 
     def __init__(self) -> None:
@@ -133,7 +133,7 @@ class Counting(_Mode):
         self.used.update(map(storage_id, tensors_in([args, kwargs])))
         elements = max((it.numel() for it in tensors_in([args, output])), default=0)
         if isinstance(func, torch._ops.HigherOrderOperator):
-            self.work[func.name()] += elements * ("triton" not in func.name())
+            self.work[func.__name__] += elements * ("triton" not in func.__name__)
             return output
         name, flops = func.overloadpacket.__name__.strip("_"), 0
         if formula := flop_registry.get(func.overloadpacket):

@@ -114,7 +114,7 @@ def _periodic(places: Tensor, size: int, noun: str) -> tuple[int, str] | None:
     """Tiles and waves come in powers of two."""
     period = 2
     while period <= min(MOST_PERIOD, size // 2):
-        residues = (places % period).unique().tolist()
+        residues = torch.unique(places % period).tolist()
         covered = len(residues) * -(-size // period)
         is_run = residues[-1] - residues[0] + 1 == len(residues)
         is_tight = len(residues) < period and 3 * len(places) > 2 * covered
