@@ -11,7 +11,7 @@ from lanewise.records.campaigns import Ending, histories_of, history_of
 from lanewise.records.exchange import IMPORTED
 from lanewise.records.ledger import faults_of
 from lanewise.report.campaign.document import source_hash, whole_record
-from lanewise.results.campaigns import Decision, Hearing, History, Replay, Replayed
+from lanewise.results.campaigns import Decision, Hearing, History, Replay, Replayed, StopReason
 from lanewise.results.errors import InputError
 from lanewise.results.plain import from_plain
 from lanewise.results.records import Record, StoredRun
@@ -103,7 +103,7 @@ def _ending_faults(before: History, ending: Ending) -> Iterator[str]:
         yield f"it is recorded as stopped by {ending.reason}, which does not follow"
 
 
-def _ever_holds(history: History, reason: str) -> bool:
+def _ever_holds(history: History, reason: StopReason) -> bool:
     """Jobs in flight, and the final timing, go on after the reason has come up."""
     if reason == "tokens":  # a proposer stops before a request that would overspend
         return history.budget.tokens is not None

@@ -26,7 +26,7 @@ class Job:
 def job_for(history: History, attempt: Attempt, rival: Attempt | None) -> Job:
     candidate = Source(history.file_name(attempt), attempt.source)
     task = history.task if attempt.proposal.knobs else _of_one_type(history)
-    return Job(task, candidate, rival and Source(history.file_name(rival), rival.source))
+    return Job(task, candidate, Source(history.file_name(rival), rival.source) if rival else None)
 
 
 def _of_one_type(history: History) -> Task:
