@@ -124,10 +124,7 @@ def optimize(
     from lanewise.agent.requests import Request, begin, parse_seconds
     from lanewise.results.campaigns import Budget
 
-    if html_file is not None and html_file in (json_file, STANDARD_OUTPUT):
-        raise InputError("--html needs a file of its own")
-    for name in (json_file, html_file):
-        check_destination(name, *filter(None, [problem, start]))
+    check_destinations({"--json": json_file, "--html": html_file}, *filter(None, [problem, start]))
     check_folder(Path(output or "."))
     words = [*filter(None, [problem]), *(arguments or ())]
     run = words.pop() if resume and words and _is_run(words[-1]) and not kernel else None
