@@ -142,6 +142,14 @@ def test_an_exported_run_is_a_baseline_and_imports_whole(store):
     assert store.load(3) == replace(store.load(1), id=3)
 
 
+def test_json_never_shares_its_stream_with_another_format(store):
+    save(store, timed(100))
+    said = lanewise("runs", "export", 1, "--json", "-", "--format", "csv")
+    assert (said.status, said.stdout) == (2, "")
+    assert lanewise("runs", "export", 1, "--json", "-", "-o", "run.csv").json
+    assert Path("run.csv").exists()
+
+
 def changed(value, odd):
     """Each copy of a JSON value in which one part is replaced by `odd`."""
     yield odd

@@ -17,7 +17,7 @@ from lanewise.cli import completion
 from lanewise.cli.documents import (
     STANDARD_OUTPUT,
     JsonFile,
-    check_destination,
+    check_destinations,
     status_line,
     tell,
     write,

@@ -263,10 +263,13 @@ def export(
 
     store = _store(json_file, run)
     check_destination(output, store.path, run)
+    has_text = json_file is None or output or form not in (None, Format.JSON)
+    if has_text and json_file == (output or STANDARD_OUTPUT):
+        raise InputError("--json and the export would be written together", fix="add -o FILE")
     found = _find(store, run)
     if json_file is not None:
         write(json_file, _exported_json(found) + "\n")
-    if json_file is None or output or form not in (None, Format.JSON):
+    if has_text:
         match form or Path(output or "").suffix.lower().removeprefix("."):
             case Format.CSV:
                 text = to_csv(found)
