@@ -103,6 +103,19 @@ def test_a_classifier_tells_its_top_five(picture):
     assert len(lines.splitlines()) == 5
 
 
+@pytest.mark.parametrize(
+    ("settings", "placing"),
+    [
+        ({}, [(341, -58), (256, -16)]),
+        ({"size": 224, "crop_pct": 0.95}, [(314, -45), (236, -6)]),
+        ({"size": {"shortest_edge": 224}, "crop_size": {"height": 224}}, [(299, -37), (224, 0)]),
+        ({"size": {"height": 224, "width": 224}}, [(224, 0), (224, 0)]),
+    ],
+)
+def test_a_picture_is_resized_and_cropped_as_the_preprocessor_says(settings, placing):
+    assert pictures.recipe_from(settings).placing((1080, 810), (224, 224)) == placing
+
+
 def test_a_picture_that_cannot_be_used_is_refused(picture, tmp_path):
     (tmp_path / "cut.png").write_bytes(picture.read_bytes()[:60])
     for file in tmp_path / "cut.png", tmp_path / "absent.jpg", tmp_path:

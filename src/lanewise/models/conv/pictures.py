@@ -37,7 +37,7 @@ class Recipe:
         if self.fit != "stretch":
             ratios = [max(ratios) / self.share if self.fit == "crop" else min(ratios)] * 2
         sizes = [max(1, round(it * ratio)) for it, ratio in zip(picture, ratios, strict=True)]
-        return [(size, (room - size) // 2) for size, room in zip(sizes, frame, strict=True)]
+        return [(size, int((room - size) / 2)) for size, room in zip(sizes, frame, strict=True)]
 
     def prepared(self, picture: Tensor, like: Tensor) -> Tensor:
         """Rows of RGB bytes on the host become a batch like that one, by way of its device."""
@@ -64,10 +64,19 @@ def recipe_from(settings: Mapping[str, Any]) -> Recipe:
         value = next((settings[it] for it in names if settings.get(it)), usual)
         return (list(value) * 3 if isinstance(value, Sequence) else [value] * 3)[:3]
 
+    def side(name: str) -> int | None:
+        value = settings.get(name)
+        sides = value.values() if isinstance(value, Mapping) else [value]
+        return min((it for it in sides if isinstance(it, int) and it > 0), default=None)
+
+    share, size, crop = settings.get("crop_pct"), side("size"), side("crop_size")
+    if size and crop and settings.get("do_center_crop", True):
+        share = share or crop / size
     return Recipe(
+        fit="stretch" if size and not share else "crop",
         mean=channels(("image_mean", "mean"), IMAGENET_MEAN),
         deviation=channels(("image_std", "std"), IMAGENET_DEVIATION),
-        share=settings.get("crop_pct") or Recipe.share,
+        share=share or Recipe.share,
         is_cubic=settings.get("resample") == 3 or settings.get("interpolation") == "bicubic",
     )
 
