@@ -13,6 +13,7 @@ from lanewise.models.general import RmsNorm as TorchsRmsNorm
 from lanewise.models.general.operators import Softmax
 from lanewise.models.plans import Planned
 from lanewise.models.workloads import Request, Workload
+from lanewise.results.models import Operator
 
 
 @pytest.fixture(autouse=True)
@@ -130,3 +131,9 @@ def test_a_module_is_known_by_what_it_computes():
     changed, calls = applied(HandwrittenRmsNorm(), model, x)
     torch.testing.assert_close(changed(x), model(x))
     assert calls.count == 3
+
+
+def test_a_linear_layer_that_was_replaced_as_addmm_is_no_hot_spot():
+    case = "addmm(self=float16[10], mat1=float16[1, 32], mat2=float16[32, 10])"
+    layers = (Operator("linear", "", 1, shapes=((1, 32), (it, 32))) for it in (10, 110))
+    assert [Linear().covers(it, {"cases": [case], "fused": []}) for it in layers] == [True, False]

@@ -229,6 +229,13 @@ def test_twice_the_originals_error_is_the_limit():
         assert agree("", original.index_fill(0, torch.tensor(7), value), original, exact).fault
 
 
+def test_an_output_that_underflows_may_differ_by_its_last_places():
+    exact = 1e-7 * torch.randn(99)
+    original = (exact / 2).half()
+    assert not agree("", exact.half(), original, exact).fault
+    assert agree("", (exact + 1e-6).half(), original, exact).fault
+
+
 def test_every_output_must_agree_by_itself():
     big, small, classes = 1e6 * torch.randn(99), torch.randn(3), torch.arange(5)
     masked = torch.tensor([1.0, -math.inf, torch.finfo(torch.float32).min])

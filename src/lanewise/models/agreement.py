@@ -17,6 +17,7 @@ WORST_TIMES_THE_ORIGINALS = 4  # the largest of many errors varies more than the
 # float32 differ by more than that with their order alone.
 LEAST_PLACES, LEAST_PLACES_OF_WIDE_TYPES = 0.5, 32
 PLACES_WITH_NO_EXACT_RUN = 4
+UNDERFLOW = 4 * 2.0**-24  # four of float16's smallest steps
 # Past this the two runs have parted ways, and twice their distance would let anything through.
 MOST_ORIGINAL_ERROR = 0.2
 CHUNK = 1 << 24
@@ -95,9 +96,16 @@ def _agree(what: str, name: str, got: Any, original: Any, exact: Any) -> Agreeme
         told = f"{name} is off by {error.typical:.2g}, and {allowed.typical:.2g} is allowed"
     elif error.worst > allowed.worst:
         told = f"an element of {name} is off by {error.worst:.2g}, not {allowed.worst:.2g} or less"
+    if told and _differ_only_by_underflow(got, original):
+        return Agreement(what, None, None)
     if told and is_chaotic:
         told += "; the original is itself too far from a run of higher precision to go by"
     return Agreement(what, error.typical, base.typical if base else None, told)
+
+
+def _differ_only_by_underflow(got: Tensor, original: Tensor) -> bool:
+    """Below float16's least normal number, the last place stops shrinking with the value."""
+    return got.dtype == torch.float16 and float((got - original).abs().max()) <= UNDERFLOW
 
 
 def _error(got: Tensor, truth: Tensor, original: Tensor) -> _Error:

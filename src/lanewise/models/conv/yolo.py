@@ -52,7 +52,7 @@ def load(request: Request) -> Workload | None:
     except LanewiseError:
         raise
     except Exception as error:
-        raise InputError(f"Ultralytics cannot load {name}: {headline(error)}") from error
+        raise InputError(f"Ultralytics cannot load {request.name}: {headline(error)}") from error
 
 
 def _ultralytics(name: str) -> Any:

@@ -243,6 +243,15 @@ class Linear(OperatorSwap):
             if (activation := activation_in(after.name, after.arguments))
         }
 
+    def covers(self, operator: Operator, settings: Settings) -> bool:
+        """In the trace that `convolutions` runs, a linear layer has become addmm."""
+        if super().covers(operator, settings):
+            return True
+        cases = (it for it in (*settings["cases"], *settings["fused"]) if it.startswith("addmm("))
+        return operator.name == "linear" and any(
+            it.endswith(f"{list(operator.shapes[1][::-1])})") for it in cases
+        )
+
     def settings_for(self, cases: list[str], activations: Mapping[str, str]) -> Settings:
         return {
             "cases": [it for it in cases if it not in activations],
