@@ -75,6 +75,7 @@ def test_a_plan_is_applied_only_to_what_it_was_made_for():
     assert lanewise("model", "net.py", "--save", "plan.json").status == 0
     again = lanewise("model", "net.py", "--plan", "plan.json", "--json", "-").json
     assert [(it["change"], it["outcome"]) for it in again["attempts"]] == [("plan", "checked")]
+    assert again["summary"].startswith("The plan is right")
     Path("longer.py").write_text(NET.replace("20, 48", "21, 48"))
     for words, told in [
         (["net.py", "--device", "sim:gfx942"], "the plan is for sim:gfx1201"),

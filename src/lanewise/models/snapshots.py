@@ -6,9 +6,11 @@ import dis
 import inspect
 import itertools
 import operator
+import random
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy
 from torch import Tensor, nn
 
 from lanewise.models.interception import has_memory
@@ -68,6 +70,12 @@ class Snapshot:
             list(map(_version, self._versioned)),
             list(itertools.starmap(dict.get, self._globals)),
         )
+
+
+def pythons_dice() -> object:
+    """It changes when a random number is drawn outside torch."""
+    _, key, position, *_ = numpy.random.get_state()
+    return random.getstate(), bytes(key), position  # type: ignore[arg-type]
 
 
 def _globals_read(kind: type) -> list[tuple[dict[str, Any], str]]:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import gc
 import operator
-import pickle
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy
 import torch
 from torch import Tensor, fx, nn
 from torch.overrides import TorchFunctionMode
@@ -19,6 +16,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from lanewise.judging.python_files import headline
 from lanewise.models.copies import sharing_copy
 from lanewise.models.interception import Interceptor
+from lanewise.models.snapshots import pythons_dice
 from lanewise.models.tensors import map_tensors, state_of, tensors_in
 
 aten = torch.ops.aten
@@ -68,7 +66,11 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
     for name, inner in module.named_modules():
         if name and (inner._forward_hooks or inner._forward_pre_hooks):
             raise Untraceable(f"{name} has a hook, which a graph would not call")
-    twin, recorder, dice = sharing_copy(module), _Recorder(state_of(module).values()), _dice()
+    twin, recorder, dice = (
+        sharing_copy(module),
+        _Recorder(state_of(module).values()),
+        pythons_dice(),
+    )
     try:
         with torch.inference_mode(False), torch.no_grad():
             result = _record_call(recorder, twin, args, kwargs)
@@ -76,7 +78,7 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
         raise
     except Exception as error:  # the module's own code, which then fails or works untraced
         raise Untraceable(f"tracing raised {headline(error)}") from error
-    if _dice() != dice:
+    if pythons_dice() != dice:
         raise Untraceable("it draws random numbers in Python")
     if recorder.nodes:  # whose keys are weak
         gc.collect()
@@ -100,10 +102,6 @@ def _record_call(recorder: _Recorder, module: nn.Module, *given: Any) -> Any:
         outputs = torch.func.functionalize(call)(*inputs)
     recorder.graph.output([recorder.output(it) for it in outputs])
     return results[0]
-
-
-def _dice() -> object:
-    return random.getstate(), pickle.dumps(numpy.random.get_state())
 
 
 class _Recorder(Interceptor):

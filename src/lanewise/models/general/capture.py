@@ -6,14 +6,12 @@ import collections
 import contextlib
 import functools
 import gc
-import random
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy
 import torch
 from torch import Tensor, nn
 
@@ -23,7 +21,7 @@ from lanewise.models.copies import is_sealed
 from lanewise.models.general.rewriting import settle
 from lanewise.models.recording import Hazard, as_if_capturing, recording
 from lanewise.models.signatures import Naming, signature_of
-from lanewise.models.snapshots import Snapshot, containers_in
+from lanewise.models.snapshots import Snapshot, containers_in, pythons_dice
 from lanewise.models.tensors import PLAIN, is_plain_container, leaves, map_tensors, tensors_in
 from lanewise.models.workloads import Workload
 from lanewise.results.models import Operator
@@ -148,14 +146,14 @@ class Captured:
     def _watch(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
         module, given = self._module, [(leaf, leaf.clone()) for leaf in tensors_in(named)]
         before = Snapshot(module, [*_globals_of(module), *_containers_among(named)])
-        dice = _dice()
+        dice = pythons_dice()
         with as_if_capturing(self._announced), recording(module, named) as seen:
             outputs = self.__wrapped__(*args, **kwargs)
         changed = before.first_change()
         obstacles = [
             *(it.reason for it in [*seen.hazards, *hooks_in(module)]),
             changed and f"its Python has a side effect, on {changed}",
-            _dice() != dice and "it draws random numbers in Python",
+            pythons_dice() != dice and "it draws random numbers in Python",
             not all(torch.equal(*it) for it in given) and "it writes to its input",
             not given and "it is given no tensor",
             _unreplayable("input ", named),
@@ -268,8 +266,3 @@ def _globals_of(model: nn.Module) -> Iterator[tuple[str, Any]]:
         for key, value in names.items():
             if not key.startswith("__") and is_plain_container(value):
                 yield from containers_in(value, key, depth=1)
-
-
-def _dice() -> object:
-    _, key, position, *_ = numpy.random.get_state()
-    return random.getstate(), bytes(key), position  # type: ignore[arg-type]

@@ -47,6 +47,8 @@ def verdict(result: ModelResult) -> str:
         return "Nothing helped. The model stays as it is."
     if right := outcomes.count("checked"):
         checked = f"{counted(right, 'change')} {'is' if right == 1 else 'are'} right"
+        if right == len(outcomes) and result.attempts[0].change == "plan":
+            checked = "The plan is right"
         return f"{checked} on the simulator{randomly(subject)}. Only a GPU can tell what helps."
     return "Nothing helped: no change could be made. The model stays as it is."
 
