@@ -42,7 +42,7 @@ def _compiled(device: Any, file: HipFile, *instances: str) -> Future[Sequence[Lo
 def _load(device: Device, file: HipFile, *instances: str) -> list[Launch]:
     """They start early, so each must call `await_earlier_kernel`."""
     distinct, chip = list(dict.fromkeys(instances)), chip_of(device)
-    kernels = _compiled(device, file, *distinct)
+    kernels = _compiled(device, file, *distinct)  # type: ignore[arg-type]  # every kind hashes
 
     def launch(index: int, grid: Dim3, threads: int, first: Tensor, *others: Argument) -> None:
         shape = LaunchShape(grid, (threads, 1, 1))
