@@ -160,7 +160,7 @@ def test_without_torch_one_line_says_what_to_install(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     status, _, err = bench("add")
     assert (status, err.count("\n")) == (3, 1)
-    assert "pip install 'lanewise[torch]'" in err
+    assert "pip install '/path/to/lanewise[torch]'" in err
 
 
 @pytest.mark.gpu

@@ -13,7 +13,9 @@ nbformat = pytest.importorskip("nbformat")
 MISHAPS = {
     "fault": "pick[512, 256](out, x, 9)",
     "syntax": "%%lanewise\nimport torch\nprint(1",
-    "crash": "%%lanewise triton -- 6\nimport os, sys, beside\nos.kill(os.getpid(), int(sys.argv[1]))",
+    "crash": (
+        "%%lanewise triton -- 6\nimport os, sys, beside\nos.kill(os.getpid(), int(sys.argv[1]))"
+    ),
     "build": "%%lanewise --device=sim:gfx1201 -DN=1\n__global__ void k() { int a = N <b>; }",
     "alive": "print(len(x))",
 }

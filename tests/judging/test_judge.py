@@ -10,10 +10,11 @@ from contestants import CHEATS, HONEST, KERNEL, PROBLEM
 
 import lanewise as lw
 from lanewise.cli import main
-from lanewise.judging.judge import Judge, judge_request, portable
+from lanewise.judging.assignments import portable
+from lanewise.judging.judge import Judge
 from lanewise.records.store import Store
 from lanewise.results.plain import from_plain, to_plain
-from lanewise.results.verdicts import Assignment, Request, Source, Terms, Verdict
+from lanewise.results.verdicts import Assignment, Source, Terms, Verdict
 
 TASK = {
     "common.py": "SCALE = 1e-6",
@@ -151,13 +152,13 @@ def test_a_task_travels_whole_and_its_output_buffer_is_poisoned(tmp_path):
 
     def ruling(body):
         text = f"{KERNEL}\ndef custom_kernel(data):\n    x, config, out = data\n    return {body}"
-        request = to_plain(Request(assignment, Source("submission.py", text)))
-        verdict = judge_request(from_plain(Request, json.loads(json.dumps(request))))
+        verdict = judge.judge(Source("submission.py", text))
         return f"{verdict.verdict}: {verdict.reason}"
 
-    assert ruling("launch(x, config.weight, out)").startswith("correct")
-    assert "never written" in ruling("launch(x, config.weight, out, n=500)")
-    assert "zeros" in ruling("launch(x * 0, config.weight, out)")  # which its own checker passes
+    with Judge(from_plain(Assignment, json.loads(json.dumps(to_plain(assignment))))) as judge:
+        assert ruling("launch(x, config.weight, out)").startswith("correct")
+        assert "never written" in ruling("launch(x, config.weight, out, n=500)")
+        assert "zeros" in ruling("launch(x * 0, config.weight, out)")  # its checker passes it
 
 
 def test_an_operator_that_works_in_place_may_do_so(tmp_path):

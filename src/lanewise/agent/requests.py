@@ -18,7 +18,8 @@ from lanewise.agent.replay import resumable
 from lanewise.agent.tasks import default_start, make_task
 from lanewise.agent.workers import Workers
 from lanewise.agent.workers.gpus import workers_for
-from lanewise.judging.judge import portable, read_candidate
+from lanewise.judging.assignments import portable
+from lanewise.judging.judge import read_candidate
 from lanewise.records.campaigns import KIND, history_of
 from lanewise.records.exchange import IMPORTED
 from lanewise.records.secrets import REDACTED, redacted

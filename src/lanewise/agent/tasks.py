@@ -15,7 +15,8 @@ from lanewise.compiler.sources import read_source
 from lanewise.compiler.units import reached_texts
 from lanewise.devices.selection import choose_device
 from lanewise.judging import practice
-from lanewise.judging.judge import portable, read_candidate
+from lanewise.judging.assignments import portable
+from lanewise.judging.judge import read_candidate
 from lanewise.records.campaigns import MAX_FILES, SUFFIXES
 from lanewise.results.campaigns import Task
 from lanewise.results.errors import InputError

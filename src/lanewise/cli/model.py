@@ -23,7 +23,7 @@ from lanewise.cli.documents import (
     write,
 )
 from lanewise.cli.options import Device, HtmlFile
-from lanewise.results.errors import InputError, UnsupportedError
+from lanewise.results.errors import InputError
 
 if TYPE_CHECKING:
     from lanewise.models.hot_spots.campaigns import Agent
@@ -120,7 +120,9 @@ def model(
     if (language_model or base_url) and not optimize:
         raise InputError("--model and --base-url name who writes kernels", fix="add --optimize")
     dtype = None if dtype is None else _dtype(dtype)
-    _require_torch()
+    from lanewise.judging.assignments import require_torch
+
+    require_torch("a model")
     from lanewise.agent.outputs import check_folder
     from lanewise.models.command import Job, run_job
     from lanewise.models.workloads import Request
@@ -178,13 +180,6 @@ def _dtype(word: str) -> str:
     if (name := DTYPES.get(name, name)) not in DTYPES.values():
         raise InputError(f"--dtype {word!r} is not one of float32, float16, bfloat16")
     return name
-
-
-def _require_torch() -> None:
-    import importlib.util
-
-    if not importlib.util.find_spec("torch"):
-        raise UnsupportedError("a model needs PyTorch", fix="pip install 'lanewise[torch]'")
 
 
 def _agent(budget: int, language_model: str | None, base_url: str | None) -> Agent:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lanewise.results.errors import UnsupportedError
-from lanewise.targets.home import home as home
+from lanewise.targets.home import home
 
 
 def digest(*parts: object) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from lanewise.compiler import cache
 from lanewise.results.errors import UnsupportedError
+from lanewise.targets.home import home
 
 INCLUDE = Path(__file__).parent / "include"
 HOST_TRIPLE = f"{platform.machine()}-linux-gnu"
@@ -128,7 +129,7 @@ def _has_headers(flags: Sequence[str]) -> bool:
 
 def _bundled_flags() -> list[str]:
     """The include folders and macros that `zig c++` would use, read from its verbose output."""
-    probe = cache.home() / "cache" / "toolchain" / "empty.cpp"
+    probe = home() / "cache" / "toolchain" / "empty.cpp"
     probe.touch()
     verbose = run_zig("c++", "-target", HOST_TRIPLE, "-E", "-v", probe).stderr
     line = next((line for line in verbose.splitlines() if " -cc1 " in line), None)

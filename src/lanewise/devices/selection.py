@@ -119,7 +119,7 @@ def _open_driver(vendor: str) -> Driver:
     except ImportError as error:
         raise UnsupportedError(
             f"NVIDIA's Python bindings cannot be imported: {error}",
-            fix="pip install 'lanewise[cuda]'",
+            fix="pip install '/path/to/lanewise[cuda]'",
         ) from error
     return CudaDriver()
 

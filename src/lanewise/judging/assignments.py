@@ -35,7 +35,7 @@ def require_torch(who: str) -> None:
         if importlib.util.find_spec("torch"):
             return
     raise UnsupportedError(
-        f"{who} needs PyTorch: pip install 'lanewise[torch]', or AMD's build for a Radeon"
+        f"{who} needs PyTorch: pip install '/path/to/lanewise[torch]', or AMD's build for a Radeon"
     )
 
 

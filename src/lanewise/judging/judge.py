@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import secrets
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from lanewise.compiler.sources import read_source, require_file
-from lanewise.judging.assignments import portable as portable
 from lanewise.judging.assignments import require_problem, require_torch
 from lanewise.judging.processes.channel import FailedError, Failure
 from lanewise.judging.processes.children import Child, Limits, nursery
@@ -22,7 +20,6 @@ from lanewise.results.errors import InputError, UnsupportedError
 from lanewise.results.verdicts import (
     Assignment,
     PeerName,
-    Request,
     Source,
     Statement,
     Terms,
@@ -36,8 +33,6 @@ REFEREE = "lanewise.judging.referee.serving"
 REFERENCE_S, LEAST_REFERENCE_S = 120, 20
 MOST_PROCESSES = 100
 SEED_BITS = 48
-
-_latest = threading.local()
 
 
 def judge(
@@ -69,17 +64,6 @@ def judge(
         return own.judge(source, terms)
 
 
-def judge_request(request: Request) -> Verdict:
-    """For a worker. Each thread keeps its judge until it is given another assignment."""
-    kept: Judge | None = getattr(_latest, "judge", None)
-    if kept is None or kept.assignment != request.assignment:
-        if kept:
-            kept.close()
-        _latest.judge = None
-        _latest.judge = kept = Judge(request.assignment)
-    return kept.judge(request.candidate, request.terms)
-
-
 def read_candidate(path: str | os.PathLike[str]) -> Source:
     require_file(Path(path))
     return Source(os.fspath(path), read_source(Path(path)).text)
@@ -96,22 +80,17 @@ def read_baseline(word: str | os.PathLike[str]) -> PeerName | Source:
 class Judge:
     """For one assignment and any number of candidates, one at a time.
 
-    `flaw` says why the problem is unsound, if it is. Timing is done inside `while_timing`.
+    `flaw` says why the problem is unsound, if it is.
     """
 
     statement: Statement
     flaw: str | None = None
 
-    def __init__(
-        self,
-        assignment: Assignment,
-        while_timing: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext,
-        timeout_s: float | None = None,
-    ):
+    def __init__(self, assignment: Assignment, timeout_s: float | None = None):
         if not assignment.loader and not assignment.files:
             require_problem(assignment.problem)
         require_torch("the judge")
-        self.assignment, self._while_timing = assignment, while_timing
+        self.assignment = assignment
         self._limits = Limits(max(timeout_s or REFERENCE_S, LEAST_REFERENCE_S))
         self._lock = threading.Lock()
         self._referee: Child | None = None
@@ -147,8 +126,7 @@ class Judge:
         try:
             heard = self._ask(Round, Limits(), "check", source, terms, seed)
             if heard.awaits_timing:
-                with self._while_timing():
-                    heard = self._ask(Round, Limits(), "time")
+                heard = self._ask(Round, Limits(), "time")
             self._ask(bool, Limits(), "dismiss")
         except FailedError as error:
             if error.failure.cause != "problem":

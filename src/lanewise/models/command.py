@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from lanewise.compiler.cache import digest, home
+from lanewise.compiler.cache import digest
 from lanewise.devices.selection import DeviceChoice, choose_device
 from lanewise.judging.places import open_place
 from lanewise.judging.python_files import PythonFile
@@ -22,6 +22,7 @@ from lanewise.models.simulation import running_triton, simulated_chip
 from lanewise.models.tensors import tensors_in
 from lanewise.models.workloads import Request, Workload
 from lanewise.results.errors import InputError
+from lanewise.targets.home import home
 
 if TYPE_CHECKING:
     from lanewise.models.hot_spots.campaigns import Agent

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from lanewise.results.peaks import Limit, Peaks
-from lanewise.results.runs import TimeIs as TimeIs
+from lanewise.results.runs import TimeIs
 from lanewise.results.timings import Comparison, Method, Timing
 
 Kind = Literal["hip", "triton", "op", "candidate", "peer", "cpu"]

@@ -76,13 +76,6 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Request:
-    assignment: Assignment
-    candidate: Source
-    terms: Terms = field(default_factory=Terms)
-
-
-@dataclass(frozen=True)
 class Array:
     shape: tuple[int, ...]
     dtype: str

@@ -14,6 +14,7 @@ from lanewise.compiler.units import Unit
 from lanewise.devices.driver import Card
 from lanewise.results.errors import CompileError, UnsupportedError
 from lanewise.targets import Target, load_target
+from lanewise.targets.occupancy import REGISTER_BYTES
 
 # A few spilled registers can be the price of the best tile. So many never were, on an H100.
 MOST_SCRATCH_BYTES = 256
@@ -47,7 +48,7 @@ def triton_figures(call: Callable[[], object]) -> Figures:
     def load(self: Any, *arguments: Any, **options: Any) -> Any:
         kernel = launch(self, *arguments, **options | {"warmup": True})
         kernel._init_handles()
-        scratch_bytes.append(kernel.n_spills * nvidia.REGISTER_BYTES)
+        scratch_bytes.append(kernel.n_spills * REGISTER_BYTES)
         return kernel
 
     JITFunction.run = load

@@ -16,7 +16,6 @@ from lanewise.agent.scripts.diffs import unified
 from lanewise.agent.scripts.hosting import REFUSAL, Captured, Logged
 from lanewise.agent.scripts.patching import patched_texts
 from lanewise.agent.scripts.recording import EXCERPT, INDEX, Recording, load_recording
-from lanewise.compiler.cache import home
 from lanewise.devices.selection import DeviceChoice, choose_device
 from lanewise.programs.scripts.run import Settings, run_script
 from lanewise.programs.scripts.script import load_script
@@ -26,6 +25,7 @@ from lanewise.results.errors import InputError, LanewiseError, UnsupportedError
 from lanewise.results.patches import Patch, ScriptTime
 from lanewise.results.runs import KernelRun, RunResult, TimeIs
 from lanewise.results.verdicts import Assignment
+from lanewise.targets.home import home
 
 LOADER = "lanewise.agent.scripts.problem:load"  # ledgers hold this name, so it must stay
 PATCH = "script.patch"

@@ -18,7 +18,7 @@ from lanewise.compiler.vendor.symbols import source_name
 from lanewise.results.errors import LanewiseError, UnsupportedError
 from lanewise.results.resources import Resources
 from lanewise.targets import Target
-from lanewise.targets.occupancy import REGISTER_BYTES as REGISTER_BYTES
+from lanewise.targets.occupancy import REGISTER_BYTES
 
 PTX_FILE = "device.ptx"
 CUBIN_FILE = "device.cubin"

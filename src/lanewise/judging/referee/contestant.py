@@ -13,7 +13,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from lanewise.compiler.cache import home
 from lanewise.judging.candidates import builds_extension, is_python
 from lanewise.judging.processes.channel import FailedError
 from lanewise.judging.processes.children import Child, Limits
@@ -24,6 +23,7 @@ from lanewise.judging.rulings import sha256
 from lanewise.judging.trials import Trial
 from lanewise.results.errors import UnsupportedError
 from lanewise.results.verdicts import Array, Assignment, PeerName, Source
+from lanewise.targets.home import home
 
 BOOTH = "lanewise.judging.booth.serving"
 BUILDING_S = 600  # for torch.compile, and for a C++ extension against torch's headers

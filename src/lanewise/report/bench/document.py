@@ -7,8 +7,9 @@ from typing import Any
 
 from lanewise.report.bench import words
 from lanewise.report.phrases import counted
-from lanewise.results.bench import BenchResult, CaseResult, Conditions, Row, TimeIs
+from lanewise.results.bench import BenchResult, CaseResult, Conditions, Row
 from lanewise.results.records import Measurement, Record
+from lanewise.results.runs import TimeIs
 
 FORMAT = 1
 _DETAILS = ("gbs", "tflops", "share_of_limit", "speed_vs_best_peer", "clock_mhz", "reason")
