@@ -14,6 +14,11 @@ def block(language):
     return re.search(rf"```{language}\n(.*?)```", README, re.DOTALL)[1]
 
 
+def links_of(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    return re.findall(r"\]\(([\w./-]+)[#)]", prose)
+
+
 def test_the_finding():
     command, shown = block("console").split("\n", 1)
     assert shown in run(*command.split()[3:], cwd=ROOT).stderr
@@ -26,9 +31,7 @@ def test_the_python_example(capsys):
 
 def test_every_link_in_the_manual_leads_somewhere():
     pages = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
-    links = [
-        (page, to) for page in pages for to in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
-    ]
+    links = [(page, to) for page in pages for to in links_of(page)]
     assert links
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
 
