@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lanewise.report import phrases
 from lanewise.report.bench import charts, words
-from lanewise.report.page.render import ASSETS, templates
+from lanewise.report.page.render import template
 from lanewise.results.bench import BenchResult, CaseResult, Row
 
 HERE = Path(__file__).parent
@@ -16,20 +16,15 @@ _OWN = ("--good", "--bad", "--warn", "--accent", "--violet")
 
 
 def page_html(result: BenchResult) -> str:
-    return (
-        templates(HERE)
-        .get_template("page.html")
-        .render(
-            result=result,
-            conditions=result.conditions,
-            words=words,
-            phrases=phrases,
-            charts=charts,
-            colours=_colours(result),
-            bar=_bar,
-            open_cases=OPEN_CASES,
-            style=(ASSETS / "page.css").read_text(encoding="utf-8"),
-        )
+    return template(HERE).render(
+        result=result,
+        conditions=result.conditions,
+        words=words,
+        phrases=phrases,
+        charts=charts,
+        colours=_colours(result),
+        bar=_bar,
+        open_cases=OPEN_CASES,
     )
 
 

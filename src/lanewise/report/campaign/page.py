@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
 from lanewise.report import phrases
 from lanewise.report.campaign import words
-from lanewise.report.page.render import ASSETS, templates
+from lanewise.report.page.render import template
 from lanewise.results.campaigns import Attempt, History
 
 HERE = Path(__file__).parent
@@ -46,7 +43,7 @@ class Progress:
 def page_html(history: History) -> str:
     nodes = tree(history)
     first, best = history.first, history.incumbent
-    return _template().render(
+    return template(HERE).render(
         history=history,
         words=words,
         phrases=phrases,
@@ -55,13 +52,7 @@ def page_html(history: History) -> str:
         progress=_progress(history),
         details=_details(history),
         best_diff=_cut(words.diff(history, first, best)) if first and best else "",
-        style=(ASSETS / "page.css").read_text(encoding="utf-8"),
     )
-
-
-@functools.cache
-def _template() -> jinja2.Template:
-    return templates(HERE).get_template("page.html")
 
 
 def tree(history: History) -> list[Node]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lanewise.report import phrases
 from lanewise.report.model import words
-from lanewise.report.page.render import ASSETS, templates
+from lanewise.report.page.render import template
 from lanewise.results.models import ModelResult
 
 HERE = Path(__file__).parent
@@ -25,21 +25,16 @@ class Stair(NamedTuple):
 
 
 def page_html(result: ModelResult) -> str:
-    return (
-        templates(HERE)
-        .get_template("page.html")
-        .render(
-            result=result,
-            subject=result.subject,
-            profile=result.profile,
-            stairs=_stairs(result),
-            tones=_TONES,
-            words=words,
-            phrases=phrases,
-            open_operators=OPEN_OPERATORS,
-            most_operators=MOST_OPERATORS,
-            style=(ASSETS / "page.css").read_text(encoding="utf-8"),
-        )
+    return template(HERE).render(
+        result=result,
+        subject=result.subject,
+        profile=result.profile,
+        stairs=_stairs(result),
+        tones=_TONES,
+        words=words,
+        phrases=phrases,
+        open_operators=OPEN_OPERATORS,
+        most_operators=MOST_OPERATORS,
     )
 
 

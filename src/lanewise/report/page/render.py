@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,16 +30,18 @@ MOST_KERNELS = 24
 MOST_TEXT = 1000
 
 
-def templates(folder: Path) -> jinja2.Environment:
-    """In them, the user's text stays text."""
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
+@functools.cache
+def template(folder: Path) -> jinja2.Template:
+    """The folder's page.html, which fills frame.html. In it, the user's text stays text."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder, ASSETS]),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: phrases.printable(value) if type(value) is str else value,
     )
+    return environment.get_template("page.html", globals={"style": _asset("page.css")})
 
 
 def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
@@ -58,16 +61,14 @@ def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
             for it in findings[:MOST_FINDINGS]
         ],
         "kernels": kernels,
-        "style": _asset("page.css"),
         "script": "\n".join(_asset(f"{name}.js") for name in SCRIPTS),
     }
-    template = templates(ASSETS).get_template("page.html")
     found = read_tiles({file for it in kernels if (file := layouts_file(it))})
     tiled = [(it, found.get(layouts_file(it) or Path(), ())) for it in kernels]
     share = 1.0
     while True:
         allowance = Allowance.of(share, len(kernels))
-        html = template.render(fixed, data=_data(result, tiled, files, allowance))
+        html = template(ASSETS).render(fixed, data=_data(result, tiled, files, allowance))
         excess = len(html.encode()) / MOST_BYTES
         if excess <= 1 or not allowance.steps:
             return html
