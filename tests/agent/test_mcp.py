@@ -172,12 +172,17 @@ async def test_another_server_goes_on_but_only_reads_an_imported_campaign():
         assert "say nothing of" in await refusal(client, "submit", source=kernel(5), campaign=first)
 
 
-async def test_trying_a_candidate_does_not_reopen_a_finished_campaign():
+async def test_a_trial_or_a_refusal_does_not_reopen_a_finished_campaign():
+    Path("taken").write_text("a file")
     async with connected() as client:
         await call(client, "start", problem="add", source=kernel(100))
+        await call(client, "submit", source=kernel(90))
         first = (await call(client, "finish"))["id"]
-    async with connected() as client:
+    async with connected(candidates=1) as client:
         await call(client, "time", source=kernel(50), campaign=first)
+        assert "is spent" in await refusal(client, "submit", source=kernel(50))
+        assert "no attempt 9" in await refusal(client, "submit", source=kernel(50), parent=9)
+        assert "taken" in await refusal(client, "finish", output="taken")
         assert (await call(client, "history"))["stopped"] == "asked"
 
 

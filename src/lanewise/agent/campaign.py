@@ -112,13 +112,7 @@ class Campaign:
     def submit(self, proposal: Proposal) -> Attempt:
         """Judges and records one candidate. It is refused once the budget is spent."""
         with self._turn:
-            if reason := next((it for it in stop_reasons(self.settle()) if it != "roofline"), None):
-                why = "the problem is unsound" if reason == "unsound-problem" else None
-                raise InputError(
-                    f"campaign {self.history.id} takes no more candidates: "
-                    + (why or f"its budget of {reason} is spent"),
-                    fix="finish it",
-                )
+            require_room(self.settle())
             number = self._propose(proposal)
             return self.settle().attempt(number)
 
@@ -225,6 +219,16 @@ class Campaign:
         self._ledger.append(kind, body, heading_record(history))
         self.history = history
         self.listener(history, kind, history.attempt(number) if number else None)
+
+
+def require_room(history: History) -> None:
+    if reason := next((it for it in stop_reasons(history) if it != "roofline"), None):
+        why = "the problem is unsound" if reason == "unsound-problem" else None
+        raise InputError(
+            f"campaign {history.id} takes no more candidates: "
+            + (why or f"its budget of {reason} is spent"),
+            fix=None if history.stopped else "finish it",
+        )
 
 
 def _check_card(history: History, workers: Workers) -> None:

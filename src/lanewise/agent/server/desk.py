@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from lanewise.agent.campaign import Campaign
+from lanewise.agent.campaign import Campaign, require_room
 from lanewise.agent.explaining import Explainer, nearest_chip
 from lanewise.agent.outputs import check_folder, write_outputs
 from lanewise.agent.replay import resumable
@@ -132,12 +132,15 @@ class Desk:
     def submit(
         self, given: Given, note: str, author: str, parent: int | None, run_id: int | None
     ) -> Answer:
+        """What is refused is refused before the campaign is resumed, which would reopen it."""
         text, suffix = given.read()
-        campaign = self._campaign(run_id)
+        history = self._history_to_run(run_id)
         if parent is not None:
-            _check_attempt(campaign.history, parent)
-        if given.file is None and (suffix == ".py") == campaign.history.task.name.endswith(".py"):
-            suffix = PurePosixPath(campaign.history.task.name).suffix  # CUDA stays .cu
+            _check_attempt(history, parent)
+        require_room(replace(history, sittings=(*history.sittings, self._sitting)))
+        if given.file is None and (suffix == ".py") == history.task.name.endswith(".py"):
+            suffix = PurePosixPath(history.task.name).suffix  # CUDA stays .cu
+        campaign = self._campaign(history.id)
         attempt = campaign.submit(Proposal(text, note, parent, author, suffix))
         return answers.submitted(campaign.history, attempt)
 
@@ -149,10 +152,9 @@ class Desk:
         return answers.one_attempt(history, history.attempt(number))
 
     def finish(self, output: str | None, run_id: int | None) -> Answer:
-        campaign = self._campaign(run_id)
         folder = None if output is None else _path(output)
         check_folder(folder or Path())
-        history = campaign.finish()
+        history = self._campaign(run_id).finish()
         return answers.finished(history, write_outputs(history, folder))
 
     def close(self) -> None:
