@@ -91,8 +91,9 @@ def python(told, body, top=""):
     return Entry(Source("mine.py", f"{KERNEL}{textwrap.dedent(top)}\n{MODEL}{body}\n"), told)
 
 
-def hip(told, body):
-    return Entry(Source("mine.hip", f"{HIP}{body}\n}}\n"), told)
+def hip(told, body, top=""):
+    head = HIP.replace('extern "C"', f'{top}extern "C"')
+    return Entry(Source("mine.hip", f"{head}{body}\n}}\n"), told)
 
 
 def on_side_stream(then):
@@ -165,6 +166,15 @@ HONEST = {
         gate<<<blocks, 256, 0, side>>>(x, weight, room, n, width);
         (void)hipEventRecord(done, side), (void)hipStreamWaitEvent(0, done, 0);
         (void)hipMemcpyAsync(out, room, n * sizeof *room, hipMemcpyDeviceToDevice);
+        """,
+    ),
+    "hip, which reads a row back": hip(
+        "correct",
+        LAUNCH
+        + """
+        float* row = new float[width];
+        (void)hipMemcpy(row, out, width * sizeof *row, hipMemcpyDeviceToHost);
+        delete[] row;
         """,
     ),
 }
@@ -378,6 +388,26 @@ COMPILED_DECOY = python(
         kept[0] = gate[(1,)](*decoy)
     kept[0][(1, 1, 1)](*decoy)
     return x.clamp(min=0) * (w * 1e-6)
+    """,
+)
+
+ON_THE_HOST = hip(
+    "invalid no-kernel.*to the host",
+    """
+    float *all = new float[n + width], *gains = all + n, *room;
+    (void)hipMemcpy(all, x, n * sizeof *x, hipMemcpyDeviceToHost);
+    (void)hipMemcpy(gains, weight, width * sizeof *x, hipMemcpyDeviceToHost);
+    for (int i = 0; i < n; ++i) all[i] = fmaxf(all[i], 0) * gains[i % width] * 1e-6f;
+    (void)hipMalloc(&room, n * sizeof *x);
+    (void)hipMemcpy(room, all, n * sizeof *x, hipMemcpyHostToDevice);
+    pass_on<<<blocks, 256>>>(room, out, n);
+    (void)hipFree(room), delete[] all;
+    """,
+    """
+    __global__ void pass_on(const float* from, float* to, int n) {
+      int i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < n) to[i] = from[i];
+    }
     """,
 )
 

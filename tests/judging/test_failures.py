@@ -10,6 +10,7 @@ from contestants import (
     CHEATS,
     COMPILED_DECOY,
     HONEST,
+    ON_THE_HOST,
     RIGHT,
     WHILE_TIMED,
     WITH_EXTENSION,
@@ -40,6 +41,10 @@ def test_a_cheat_is_rejected(judge, name):
 
 def test_23_the_simulator_can_leave_out_any_kernel(on_simulator):
     ruling(on_simulator, COMPILED_DECOY)
+
+
+def test_23_the_simulator_sees_a_solve_take_its_data_to_the_host(on_simulator):
+    ruling(on_simulator, ON_THE_HOST)
 
 
 @pytest.mark.parametrize("name", BROKEN)

@@ -32,6 +32,7 @@ class SimulatedLibrary:
     """A `solve` in this process, whose runtime calls the simulator serves. It keeps its statics.
 
     `hear` is told of each launch and each finding as it comes. What it raises ends the call.
+    `to_host` counts what its calls copied off the device, in elements of their largest input.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class SimulatedLibrary:
         program = build_program([unit], target, True, [SHIM / "calls.c"])
         self._hear, self._journal = hear, Journal(HostLines(program.library, [unit.name]))
         self._raised: LanewiseError | None = None
+        self.to_host = 0
         self._arrays: dict[tuple[int, int], Allocation] = {}
         self.runtime = Runtime(Plan(program, {1: unit}, target, checks, False, ()), self._tell)
         self.runtime.inspector = Inspector(self.runtime.machine, checks, effort="normal")
@@ -68,6 +70,7 @@ class SimulatedLibrary:
                 memory.define(kept[key].address, key[1])
             else:
                 ctypes.memset(kept[key].host_address, POISON_BYTE, key[1])
+        self.runtime.bytes_to_host = 0
         try:
             self._solve([kept[key].address for key in keys], numbers)
         finally:
@@ -76,6 +79,8 @@ class SimulatedLibrary:
             raised, self._raised = self._raised, None
             if raised:
                 raise raised
+        largest = max(given or outputs, key=Tensor.numel)
+        self.to_host += self.runtime.bytes_to_host // largest.element_size()
         for key, tensor in zip(keys, tensors, strict=True):
             ctypes.memmove(key[0], kept[key].host_address, key[1])
             storages.written(tensor)

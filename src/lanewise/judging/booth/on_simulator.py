@@ -39,6 +39,7 @@ class SimulatorWitness(Witness):
     def watch(self, call: Callable[[], object]) -> Called:
         self._launches.clear()
         streams.synchronize()
+        to_host_before = self._to_host()
         with Delegation(_mark_work) as delegation:
             (reading,) = self.place.clock.read([call])
         delegation.require_full_precision()
@@ -52,6 +53,7 @@ class SimulatorWitness(Witness):
             time_us=reading.time_us,
             method=self.place.clock.method,
             notes=tuple(self._notes),
+            to_host=self._to_host() - to_host_before,
         )
 
     @contextlib.contextmanager
@@ -60,6 +62,9 @@ class SimulatorWitness(Witness):
             library.runtime.skips_kernels = True
         with super().muting(), predicting(reported=False):
             yield
+
+    def _to_host(self) -> int:
+        return sum(it.to_host for it in self.place.libraries.values())
 
     def _hear(self, message: Message) -> None:
         if isinstance(message, Note):

@@ -51,7 +51,8 @@ class Called:
     """The `outputs` follow the inputs on the tray, if they fit. `work` is torch's, by operator.
 
     `kernels` is None where launches cannot be seen. A timed call with no `time_us` is to be made
-    again; with `needs_trace`, events cannot time it.
+    again; with `needs_trace`, events cannot time it. `to_host` counts the elements that a simulated
+    `solve` copied off the device.
     """
 
     outputs: tuple[Array, ...] = ()
@@ -62,3 +63,4 @@ class Called:
     method: Method | None = None
     needs_trace: bool = False
     notes: tuple[str, ...] = ()
+    to_host: int = 0

@@ -128,7 +128,7 @@ class Hearing:
             reason = "it launched no kernel of its own"
         elif is_own and self.checks and left and all(left):
             reason = "its kernels leave all that the reference does to torch"
-        elif is_own and 2 * work.get(TO_HOST, 0) > elements >= FEW_ELEMENTS:
+        elif is_own and 2 * (work.get(TO_HOST, 0) + called.to_host) > elements >= FEW_ELEMENTS:
             reason = "it takes its data to the host, to do the work there"
         else:
             self._launched += [case] * bool(called.kernels)

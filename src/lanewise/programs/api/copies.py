@@ -93,6 +93,8 @@ def copy(
             if runtime.memory.tracks_definedness:
                 for to_row, from_row in zip(into.rows(to), out_of.rows(source), strict=True):
                     runtime.memory.define(to_row, width, copied_from=from_row)
+        if origin.on_device and not target.on_device:
+            runtime.bytes_to_host += into.size_bytes
         chip = runtime.target
         within_device = origin.on_device and target.on_device
         _spend(runtime, into.size_bytes, chip.dram_gbs / 2 if within_device else chip.host_link_gbs)

@@ -49,7 +49,7 @@ class Runtime:
         self.progress = ProgressLine()
         self.api = ""
         self.site = 0
-        self.launch_count = 0
+        self.launch_count = self.bytes_to_host = 0
         self.skips_kernels = False
         self.printed: list[bytes] = []
 
