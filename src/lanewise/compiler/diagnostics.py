@@ -78,7 +78,7 @@ def link_failure(output: str) -> LanewiseError:
     return CompileError(
         f"{problem[2].replace('__device_stub__', '')} is used but never defined",
         where=where,
-        fix="name every source file of the program on the command line",
+        fix="define it, or give `lanewise run` every source file of the program",
     )
 
 
