@@ -301,8 +301,8 @@ __global__ void combine(const Partial<WIDTH>* partials, T* out,
   for (int split = 0; split < sizes.splits.value; ++split) {
     const Partial<WIDTH>& part = partials[split];
     const float new_top = fmaxf(top, part.offset);
-    const float kept = fast_exp2((top - new_top) * sizes.scale_log2);
-    const float weight = fast_exp2((part.offset - new_top) * sizes.scale_log2);
+    const float kept = quick_exp2((top - new_top) * sizes.scale_log2);
+    const float weight = quick_exp2((part.offset - new_top) * sizes.scale_log2);
     total = total * kept + part.total * weight;
     sum = sum * kept + part.sums[threadIdx.x] * weight;
     top = new_top;

@@ -8,6 +8,9 @@
 // Arrays outgrow 32 bits: 2^31 halves are only 4 GiB.
 using Index = long long;
 
+template <class T> constexpr bool IS_HALF = false;
+template <> constexpr bool IS_HALF<__half> = true;
+
 // All arithmetic is done in fp32, and rounded once at the end.
 __device__ inline float widen(float value) { return value; }
 template <class T> __device__ inline T narrow(float value) { return value; }

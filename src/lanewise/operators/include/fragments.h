@@ -39,9 +39,6 @@ constexpr bool TURNS_TILES = true;
 constexpr bool TURNS_TILES = false;
 #endif
 
-template <class T> constexpr bool IS_HALF = false;
-template <> constexpr bool IS_HALF<__half> = true;
-
 __device__ inline int lane_in_wave() { return threadIdx.x % WAVE; }
 __device__ inline int wave_in_block() { return threadIdx.x / WAVE; }
 

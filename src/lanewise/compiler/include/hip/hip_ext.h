@@ -19,7 +19,7 @@ template <typename... Parameters>
 __LANEWISE_INLINE void hipExtLaunchKernelGGL(
     void (*kernel)(Parameters...), const dim3& grid, const dim3& block, unsigned lds_bytes,
     hipStream_t stream, hipEvent_t start, hipEvent_t stop, unsigned flags,
-    typename __lanewise::Exactly<Parameters>::type... arguments) {
+    __lanewise::Converted<Parameters>... arguments) {
   void* pointers[] = {(void*)__builtin_addressof(arguments)..., nullptr};
   (void)hipExtLaunchKernel((const void*)kernel, grid, block, pointers, lds_bytes, stream, start,
                            stop, flags);

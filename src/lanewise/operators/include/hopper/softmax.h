@@ -1,14 +1,10 @@
 // Attention's online softmax, on scores that lie in registers as wgmma leaves them.
 #pragma once
 
+#include "../exponentials.h"
 #include "wgmma.h"
 
 constexpr float LOWEST_SCORE = -3.4028234e38f;
-
-__device__ inline float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
 
 template <int SUMS> __device__ inline void scale_rows(float (&sums)[SUMS], const float (&by)[2]) {
 #pragma unroll
@@ -70,7 +66,7 @@ struct RunningSoftmax {
         top[half] = fmaxf(top[half], __shfl_xor_sync(~0u, top[half], 1));
         top[half] = fmaxf(top[half], __shfl_xor_sync(~0u, top[half], 2));
         const float moved = is_outgrown(half) ? top[half] : offset[half];
-        correction.factor[half] = fast_exp2((offset[half] - moved) * scale_log2);
+        correction.factor[half] = quick_exp2((offset[half] - moved) * scale_log2);
         lane_total[half] *= correction.factor[half];
         offset[half] = moved, shift[half] = moved * scale_log2;
       }
@@ -85,7 +81,7 @@ struct RunningSoftmax {
     }
 #pragma unroll
     for (int i = 0; i < SUMS; ++i) {
-      scores[i] = fast_exp2(fmaf(scores[i], scale_log2, -shift[row_half(i)]));
+      scores[i] = quick_exp2(fmaf(scores[i], scale_log2, -shift[row_half(i)]));
       lane_total[row_half(i)] += scores[i];
     }
     return correction;

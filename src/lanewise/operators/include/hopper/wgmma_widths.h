@@ -4,9 +4,6 @@
 
 #include "../elements.h"
 
-template <class T> constexpr bool IS_HALF = false;
-template <> constexpr bool IS_HALF<__half> = true;
-
 template <int N> struct Wgmma;
 
 #define NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7"

@@ -1,6 +1,7 @@
 // Launching kernels, and asking what a launch would need.
 #pragma once
 
+#include <lanewise/device/traits.h>
 #include <lanewise/host/call.h>
 #include <lanewise/host/devices.h>
 
@@ -108,10 +109,6 @@ __LANEWISE_API launch(const char* api, const void* kernel, dim3 grid, dim3 block
               cooperative);
 }
 
-template <typename T> struct Exactly {
-  using type = T;
-};
-
 }  // namespace __lanewise
 
 template <typename... Parameters>
@@ -137,7 +134,7 @@ __LANEWISE_API hipLaunchKernelExC(const hipLaunchConfig_t* how, const void* kern
 }
 template <typename... Parameters>
 __LANEWISE_API hipLaunchKernelEx(const hipLaunchConfig_t* how, void (*kernel)(Parameters...),
-                                 typename __lanewise::Exactly<Parameters>::type... arguments) {
+                                 __lanewise::Converted<Parameters>... arguments) {
   void* pointers[] = {(void*)__builtin_addressof(arguments)..., nullptr};
   return hipLaunchKernelExC(how, (const void*)kernel, pointers);
 }
