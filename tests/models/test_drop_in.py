@@ -79,6 +79,16 @@ def test_it_is_a_drop_in_that_shares_everything(model, fast, x):
     assert all(a is b for a, b in zip(fast.parameters(), model.parameters(), strict=True))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_exported_model_which_has_no_eval_is_not_taken_for_training(model, x):
+    exported = torch.export.export(model, (x,)).module()
+    with trying(change_named("linear")):
+        fast = lw.accelerate(exported, x, device="sim")
+    with torch.no_grad(), lw.watch() as report:
+        torch.testing.assert_close(fast(x), model(x))
+    assert report.kernels and "training mode" not in fast.lanewise.report
+
+
 def test_the_original_is_left_as_it_was(model, x):
     model.train()
     before, state = (

@@ -17,6 +17,7 @@ from lanewise.models.copies import unsealed
 from lanewise.models.drop_in import Router, drop_in, original_of
 from lanewise.models.failures import require_weights
 from lanewise.models.general.capture import CALLS_TO_CAPTURE
+from lanewise.models.modes import first_in_training
 from lanewise.models.plans import Plan, read_plan, write_plan
 from lanewise.models.sessions import chip_name, empty_plan, open_session
 from lanewise.models.tensors import tensors_in
@@ -92,7 +93,7 @@ def accelerate(
         logging.getLogger("lanewise").warning("lanewise: %s", NO_GPU)
     router = Router(model, made, workload.device)
     fast = drop_in(model, made.method, router, lanewise=Acceleration(made, report))
-    is_ready = made.changes and not any(it.training for it in model.modules())
+    is_ready = made.changes and first_in_training(model) is None
     if is_ready and example_inputs is not None and choice.kind == "gpu":
         _warm_up(specialised(workload), fast)
     return fast

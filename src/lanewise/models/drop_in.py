@@ -14,6 +14,7 @@ from torch import nn
 from lanewise.models.catalog import changed_copy
 from lanewise.models.changes import Calls, NotApplicable, NotCovered
 from lanewise.models.general.capture import Captured
+from lanewise.models.modes import first_in_training, is_training
 from lanewise.models.plans import Plan, fingerprint
 from lanewise.models.signatures import Naming, signature_of
 from lanewise.models.simulation import simulated_chip
@@ -62,7 +63,7 @@ class Router:
         return getattr(self._model, self._plan.method)(*args, **kwargs)
 
     def _admit(self, named: Mapping[str, Any]) -> None:
-        if self._model.training:
+        if is_training(self._model):
             raise _training("the model")
         if torch.is_autocast_enabled(self._device_type):
             raise _Detour("autocast", "autocast is on; convert the model's own type instead")
@@ -107,7 +108,7 @@ class Router:
 
     def _changed_method(self) -> Callable[..., Any]:
         model, plan = self._model, self._plan
-        if path := next((path for path, it in model.named_modules() if it.training), None):
+        if path := first_in_training(model):
             raise _training(path)
         devices = {it.device for it in model.parameters()} or {self._device}
         if fingerprint(model) != plan.fingerprint or self._device not in devices:

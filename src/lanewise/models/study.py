@@ -13,6 +13,7 @@ from lanewise.judging.python_files import headline
 from lanewise.models.copies import is_sealed, sharing_copy, take_out_of_compiler
 from lanewise.models.failures import blaming_the_model
 from lanewise.models.general.capture import hooks_in
+from lanewise.models.modes import first_in_training
 from lanewise.models.recording import DRAWS, Recording, as_if_capturing, recording, recording_of
 from lanewise.models.snapshots import Snapshot
 from lanewise.models.tensors import state_of
@@ -59,7 +60,7 @@ def studying(given: Workload) -> Iterator[Study]:
 
 def _study(given: Workload, first: Recording) -> Study:
     """`first` is filled with what the first run does."""
-    notes = (IN_TRAINING,) if any(it.training for it in given.model.modules()) else ()
+    notes = () if first_in_training(given.model) is None else (IN_TRAINING,)
     workload = replace(given.fresh(), model=sharing_copy(given.model))
     for module in workload.model.modules():
         if not is_sealed(module):
