@@ -1,5 +1,5 @@
 import pytest
-from contestants import PROBLEM
+from gate_problem import PROBLEM
 
 from lanewise.judging.judge import Judge
 from lanewise.results.verdicts import Assignment

@@ -14,8 +14,8 @@ from contestants import (
     RIGHT,
     WHILE_TIMED,
     WITH_EXTENSION,
-    python,
 )
+from gate_problem import python
 
 from lanewise.judging.judge import Judge, read_candidate
 from lanewise.results.verdicts import Assignment, Terms

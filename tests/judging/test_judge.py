@@ -6,7 +6,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from contestants import CHEATS, HONEST, KERNEL, PROBLEM
+from contestants import CHEATS, HONEST
+from gate_problem import KERNEL, PROBLEM
 
 import lanewise as lw
 from lanewise.cli import main
