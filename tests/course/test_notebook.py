@@ -6,10 +6,13 @@ import re
 import pytest
 
 from lanewise.course import LESSONS
+from lanewise.targets.home import home
 
 nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
 
+# A folder's name that is longer than a page's title, and that HTML and JSON each spell differently.
+AWKWARD = "awkward " * 12 + "张三 & Co's"
 MISHAPS = {
     "fault": "pick[512, 256](out, x, 9)",
     "syntax": "%%lanewise\nimport torch\nprint(1",
@@ -35,7 +38,12 @@ def cells(tmp_path_factory):
     (folder / "beside.py").touch()
     names = ["load", "program", "kernels", "watch", "triton", "bench", *MISHAPS]
     notebook.cells += map(nbformat.v4.new_code_cell, MISHAPS.values())
-    nbclient.execute(notebook, cwd=folder, timeout=900, allow_errors=True)
+    shared = home()
+    shared.mkdir(parents=True, exist_ok=True)
+    (folder / AWKWARD).symlink_to(shared)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANEWISE_HOME", str(folder / AWKWARD))
+        nbclient.execute(notebook, cwd=folder, timeout=900, allow_errors=True)
     return {name: cell.outputs for name, cell in zip(names, code(notebook), strict=True)}
 
 
@@ -57,6 +65,11 @@ def test_a_programs_finding_has_the_editors_line(cells):
     assert "has 16 elements" in text(cells["program"])
     assert "<h1>cell.hip</h1>" in page(cells["program"])
     assert "lanewise: wrote" not in text(cells["program"])
+
+
+@pytest.mark.parametrize("name", ["program", "triton"])
+def test_the_folder_that_keeps_a_cell_is_not_shown(cells, name):
+    assert "cache/cells" not in text(cells[name]) + page(cells[name])
 
 
 def test_kernels_become_variables_and_a_report_shows_itself(cells):

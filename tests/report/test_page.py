@@ -66,6 +66,14 @@ def columns():
     return result_of(("columns", 100, 64, 0))
 
 
+def test_a_file_deep_in_folders_keeps_its_name_and_line():
+    file = "/deep" * 100 + "/scan.hip"
+    findings = (Finding("race", "error", "a race", file=file, line=7),)
+    html = page_html(RunResult("", False, None, "none", findings=findings), [file, "lib/util.hip"])
+    assert "<h1>scan.hip, util.hip</h1>" in html
+    assert "/deep/scan.hip:7" in html
+
+
 def test_a_page_of_any_run_stays_under_5_mb_and_says_what_it_left_out():
     result = result_of(("long_loop", 2, 1024, 300), chip="gfx942")
     kernels = tuple(replace(result.kernels[0], full_name=f"k{at}" * 9999) for at in range(1000))
@@ -177,8 +185,11 @@ def test_names_stay_text(show, columns):
     finding = Finding("race", "error", f"{HOSTILE}\n{HOSTILE}", HOSTILE, HOSTILE, HOSTILE, 1)
     result = replace(columns, kernels=(kernel, kernel), findings=(finding,))
     with show(result, [HOSTILE], width=360) as page:
-        for part in ("h1", "#findings", "#kernels", "#time", "#source"):
+        assert page.inner_text("h1") == HOSTILE.partition("/")[2]
+        for part in ("#findings", "#kernels", "#time", "#source"):
             assert HOSTILE in page.inner_text(part)
+    with show(result, width=360) as page:
+        assert page.inner_text("h1") == HOSTILE
 
 
 def test_a_run_on_a_gpu_shows_its_time_and_its_source_and_no_figures(show):

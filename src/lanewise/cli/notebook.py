@@ -25,6 +25,7 @@ from lanewise.cli import app
 from lanewise.compiler import cache
 from lanewise.programs.supervisor import InterruptedRunError
 from lanewise.report.inline import inline_page
+from lanewise.report.page import spellings
 from lanewise.results.errors import InputError
 
 GRACE_S = 5
@@ -102,7 +103,7 @@ def _run_verb(words: list[str], hidden: str = "") -> None:
         before = page and page.is_file() and page.stat().st_mtime_ns
         status = _stream(command, [hidden, f"lanewise: wrote {page}\n" * (command != words)])
         if status in (0, 1) and page and page.is_file() and page.stat().st_mtime_ns != before:
-            html = page.read_text(encoding="utf-8").replace(hidden, "")
+            html = _without(spellings(hidden), page.read_text(encoding="utf-8"))
             shown = {"text/html": inline_page(html, is_open=words[0] != "run"), "text/plain": ""}
             publish_display_data(shown)  # type: ignore[no-untyped-call]
 

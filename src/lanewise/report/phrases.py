@@ -58,6 +58,11 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def shortened_path(path: str, width: int) -> str:
+    """It is the end of a path that tells it apart."""
+    return path if len(path) <= width else "..." + path[3 - width :]
+
+
 def counted(count: int, noun: str) -> str:
     ending = "es" if noun.endswith("ch") else "s"
     return f"{count:,} {noun}{ending * (count != 1)}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lanewise.report.columns import aligned
 from lanewise.report.model import words
-from lanewise.report.phrases import counted, duration, percent, printable, shortened
+from lanewise.report.phrases import counted, duration, percent, printable, shortened, shortened_path
 from lanewise.results.models import Attempt, ModelResult, Operator, Profile
 
 MOST_OPERATORS = 12
@@ -69,12 +69,11 @@ def _row(operator: Operator, profile: Profile) -> tuple[str, ...]:
 
 
 def _origin(operator: Operator) -> str:
-    """The longest kernel comes first, but it is the end of a module's path that tells it apart."""
+    """Its kernels, the longest first, or else the path of its module."""
     origin = words.origin(operator)
     if operator.is_triton:
         return origin
-    step = 1 if operator.kernels else -1
-    return shortened(origin[::step], MOST_WIDTH)[::step]
+    return (shortened if operator.kernels else shortened_path)(origin, MOST_WIDTH)
 
 
 def _attempts(result: ModelResult) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from lanewise.report.phrases import printable, shortened
+from lanewise.report.phrases import printable, shortened, shortened_path
 from lanewise.report.sources import Sources
 from lanewise.results.findings import Location
 
@@ -46,7 +46,7 @@ class Files:
         share = most_lines // max(len(self._files), 1)
         return [
             {
-                "name": printable(shortened(file.name, MOST_COLUMNS)),
+                "name": printable(shortened_path(file.name, MOST_COLUMNS)),
                 "length": len(file.lines),
                 "lines": {number: _text(file.lines[number - 1]) for number in _kept(file, share)},
             }

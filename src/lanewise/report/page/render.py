@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+import markupsafe
 
 from lanewise.compiler.triton.tiles import read_tiles
 from lanewise.report import phrases
@@ -48,7 +49,7 @@ def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
     """`files` are the program's own. Whatever is left out to make it fit, the page says."""
     kernels = _chosen(result)
     findings = sorted(result.findings, key=lambda finding: finding.severity != "error")
-    names = list(files) or list(dict.fromkeys(kernel.name for kernel in kernels))
+    names = [Path(file).name for file in files] or dict.fromkeys(it.name for it in kernels)
     sources = {kernel.name: Sources(kernel) for kernel in kernels}
     sources_of_host = Sources()
     fixed = {
@@ -75,6 +76,12 @@ def page_html(result: RunResult, files: Sequence[str] = ()) -> str:
         share /= max(excess, 2)
 
 
+def spellings(text: str) -> list[str]:
+    """How a page holds this text: in its markup, and in its script's data."""
+    text = phrases.printable(text)
+    return [str(markupsafe.escape(text)), _json(text)[1:-1]]
+
+
 def _chosen(result: RunResult) -> list[KernelRun]:
     """First those with a finding, then those with a recording; among them, the longest running."""
     at_fault = {finding.kernel for finding in result.findings}
@@ -92,7 +99,7 @@ def _finding(finding: Finding, sources: Sources) -> dict[str, object]:
     return {
         "severity": finding.severity,
         "kind": finding.kind,
-        "place": phrases.shortened(place, 300),
+        "place": phrases.shortened_path(place, 300),
         "headline": headline,
         "details": details,
         "quoted": [(number, phrases.shortened(text, 200)) for number, text in quoted if text],
@@ -107,7 +114,6 @@ def _data(
     names: Sequence[str],
     allowance: Allowance,
 ) -> str:
-    """JSON with no "<" in it, so that no text of the user's can end the element that holds it."""
     files = Files()
     data = {
         "kernels": [
@@ -116,7 +122,12 @@ def _data(
         ],
         "files": files.data(allowance.source_lines),
     }
-    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return _json(data)
+
+
+def _json(value: object) -> str:
+    """With no "<" in it, so that no text of the user's can end the element that holds it."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _asset(name: str) -> str:
