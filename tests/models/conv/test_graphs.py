@@ -13,6 +13,7 @@ from lanewise.models.changes import NotApplicable
 from lanewise.models.conv import CHANGES
 from lanewise.models.conv.branches import MAIN
 from lanewise.models.conv.layers import Curve, Reduction
+from lanewise.models.recording import recording_of
 from lanewise.models.workloads import Request, Workload
 
 
@@ -105,6 +106,43 @@ def test_a_heavy_convolution_can_stay_the_librarys():
     net = nn.Sequential(nn.Conv2d(8, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 8, 1))
     fast, _ = check(net, image(), library_flops=10**5)
     assert [it.reduction for it in layers_of(fast)] == [Reduction.NEAREST, Reduction.DENSE]
+
+
+def attend(x):
+    heads = x.flatten(2).transpose(1, 2)[:, None].contiguous()
+    return F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        attend,
+        lambda x: x.softmax(-1),
+        lambda x: F.softmax(x, dim=1, dtype=torch.float32),
+        lambda x: torch.log_softmax(x, 1),
+        lambda x: F.layer_norm(x, [11], eps=1e-3),
+        lambda x: F.rms_norm(x, [11]),
+        lambda x: F.group_norm(x, 4),
+    ],
+)
+def test_what_later_changes_replace_is_called_as_the_original_calls_it(after):
+    model, x = Net(lambda net, x: after(net.conv(x)), conv=nn.Conv2d(32, 32, 1)), image(32).half()
+    fast, calls = check(model, x)
+    workload = Workload(Request("test"), model, (x,))
+    assert calls.count and calls.obstacle is None
+    assert recording_of(workload, model).steps[-1].case in {
+        it.case for it in recording_of(workload, fast).steps
+    }
+
+
+def test_autocast_inside_a_model_still_casts():
+    def forward(net, x):
+        y = net.conv(x)
+        with torch.autocast("cpu", torch.bfloat16):
+            return attend(y)
+
+    fast, _ = check(Net(forward, conv=nn.Conv2d(8, 8, 1)), image())
+    assert fast(image()).dtype == torch.bfloat16
 
 
 STEPS = [

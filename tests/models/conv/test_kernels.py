@@ -12,9 +12,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from lanewise.compiler.vendor.kernels import build_kernels
+from lanewise.models.changes import NotApplicable
 from lanewise.models.conv import launches
 from lanewise.models.conv.layers import Activation, Axis, Curve, Layer, Reduction
 from lanewise.models.conv.tilings import tilings
+from lanewise.models.general.operators import Softmax
+from lanewise.models.workloads import Request, Workload
 from lanewise.operators.chips import chip_of
 from lanewise.operators.hip import instance
 from lanewise.operators.operands import device_of
@@ -163,6 +166,8 @@ def test_a_detector_is_its_convolutions_and_two_formulas(device):
     fast, _ = check(net.to(device), x)
     program = program_of(fast)
     assert (len(program.layers), len(program.formulas)) == (4, 2)
+    with pytest.raises(NotApplicable, match="the changes before it leave no softmax"):
+        Softmax().propose(Workload(Request("test"), net, (x,)), fast)
     if device == "cuda":
         with torch.no_grad(), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
             replayed = fast(x)

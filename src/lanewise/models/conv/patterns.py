@@ -27,6 +27,7 @@ _CURVES = {
     aten.hardsigmoid.default: Curve.HARDSIGMOID,
     aten.mish.default: Curve.MISH,
 }
+_SOFTMAXES = aten.softmax.int, aten._softmax.default
 _BATCH_NORMS = {
     aten.native_batch_norm.default,
     aten._native_batch_norm_legit.default,
@@ -101,7 +102,9 @@ def mean_of_softmax(x: Tensor, weights: Tensor) -> Tensor:
 
 def is_mean_of_softmax(node: fx.Node) -> bool:
     x = node.args[0] if node.target is aten.convolution.default else None
-    if getattr(x, "target", None) is not aten._softmax.default or not (start := start_of(node)):
+    if getattr(x, "target", None) not in _SOFTMAXES or not (start := start_of(node)):
+        return False
+    if form_of(start.x.args[0]).dtype != form_of(start.x).dtype:
         return False
     layer, is_plain = start.layer, node.args[2] is None and start.x.args[1] in (1, -3)
     is_pointwise = all(it == Axis(it.size, it.size) for it in (layer.y, layer.x))

@@ -17,8 +17,8 @@ from lanewise.models.conv.tracing import Form, Untraceable, aten, form_of
 # ones that they were traced with.
 _TAKE_ANY_STRIDES = frozenset(
     "_adaptive_avg_pool2d _softmax _log_softmax _to_copy addmm amax amin baddbmm bmm cat "
-    "constant_pad_nd convolution mean mm native_layer_norm stack sum upsample_bilinear2d "
-    "upsample_nearest2d".split()
+    "constant_pad_nd convolution layer_norm log_softmax mean mm native_layer_norm softmax stack "
+    "sum upsample_bilinear2d upsample_nearest2d".split()
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import operator
 from collections.abc import Callable, Sequence
@@ -27,6 +28,15 @@ _READ_ONLY_SHAPES = frozenset(
     name for kind in ("empty", "zeros", "ones", "full") for name in (f"new_{kind}", f"{kind}_like")
 )
 _READERS = frozenset({"tolist", "numpy", "data_ptr", "__array__", "__dlpack__", "untyped_storage"})
+# Later changes and winners replace these by name, so the graph must not hold just their parts.
+_WHOLE = frozenset(
+    getattr(space, name)
+    for name in "group_norm layer_norm log_softmax rms_norm softmax".split()
+    for space in (torch, nn.functional, Tensor)
+    if hasattr(space, name)
+) | {nn.functional.scaled_dot_product_attention}
+# Functionalization takes torch's own operators apart. This one reaches the recorder in their place.
+torch.library.define("lanewise::call_whole", "(Tensor[] tensors) -> Tensor")
 
 
 class Untraceable(Exception):
@@ -87,21 +97,26 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
     return Trace(recorder.graph, result)
 
 
-def _record_call(recorder: _Recorder, module: nn.Module, *given: Any) -> Any:
+def _record_call(recorder: _Recorder, module: nn.Module, args: Any, kwargs: Any) -> Any:
     results = []
 
     def call(*inputs: Tensor) -> list[Tensor]:
-        stand_ins = iter(inputs)
-        args, kwargs = map_tensors(lambda _: next(stand_ins), given)
-        result = module.forward(*args, **kwargs)
+        result = _call_on(module.forward, args, kwargs, *inputs)
         results.append(map_tensors(lambda _: torch.empty(0), result))
         return tensors_in(result)
 
-    inputs = [recorder.placeholder(it) for it in tensors_in(given)]
-    with recorder, _Readers(recorder):
+    inputs = [recorder.placeholder(it) for it in tensors_in((args, kwargs))]
+    with recorder, _Functions(recorder):
         outputs = torch.func.functionalize(call)(*inputs)
     recorder.graph.output([recorder.output(it) for it in outputs])
     return results[0]
+
+
+def _call_on(function: Callable[..., Any], args: Any, kwargs: Any, *tensors: Tensor) -> Any:
+    """With these in the places of its arguments' tensors."""
+    stand_ins = iter(tensors)
+    args, kwargs = map_tensors(lambda _: next(stand_ins), (args, kwargs))
+    return function(*args, **kwargs)
 
 
 class _Recorder(Interceptor):
@@ -112,6 +127,7 @@ class _Recorder(Interceptor):
         self.graph = fx.Graph()
         self.nodes: Any = WeakTensorKeyDictionary()
         self._weights = {it.untyped_storage().data_ptr() for it in weights}
+        self._awaited: list[Callable[..., Tensor]] = []
 
     def placeholder(self, given: Tensor) -> Tensor:
         stand_in = torch.empty_strided(
@@ -134,7 +150,15 @@ class _Recorder(Interceptor):
         is_wrapped = inner.is_functionaltensor(tensor)
         return (inner.get_unwrapped(tensor) if is_wrapped else tensor) in self.nodes
 
+    def call_whole(self, function: Callable[..., Tensor], args: Any, kwargs: Any) -> Tensor:
+        self._awaited.append(functools.partial(_call_on, function, args, kwargs))
+        result: Tensor = torch.ops.lanewise.call_whole(tensors_in((args, kwargs)))
+        return result
+
     def intercept(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if op is torch.ops.lanewise.call_whole.default:
+            with self.active():
+                return self._awaited.pop()(*args[0])
         tensors = tensors_in((args, kwargs))
         if op._schema.is_mutable:
             twin = self._out_of_place(op, args[0])
@@ -185,8 +209,8 @@ class _Recorder(Interceptor):
         self.nodes[tensor] = node
 
 
-class _Readers(TorchFunctionMode):
-    """These read a tensor's memory with no operator, as a Triton kernel's launch does."""
+class _Functions(TorchFunctionMode):
+    """Sees what no operator shows: a read of memory, as by a Triton kernel, and a whole call."""
 
     def __init__(self, recorder: _Recorder):
         super().__init__()
@@ -198,7 +222,11 @@ class _Readers(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if name in _READERS and self._recorder.reaches(args[0]):
             raise Untraceable(f"it reads a tensor outside torch's operators, through {name}()")
-        return function(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        # The recorder runs below autocast, so there it would leave the casts out.
+        if function in _WHOLE and "out" not in kwargs and not torch._C._is_any_autocast_enabled():
+            return self._recorder.call_whole(function, args, kwargs)
+        return function(*args, **kwargs)
 
 
 def _reads_values(op: Any, args: Any) -> bool:

@@ -63,6 +63,8 @@ class OperatorSwap(Change):
 
     def propose(self, workload: Workload, model: nn.Module) -> Sequence[Settings]:
         steps = recording_of(workload, model).steps
+        if not self._calls(steps) and self._calls(recording_of(workload, workload.model).steps):
+            raise NotApplicable(f"the changes before it leave no {self.replaces[0]} to replace")
         cases, activations = self._cases(steps), self.activations(steps)
         if not workload.is_simulated:
             clock = GpuClock(workload.device.index)
@@ -96,10 +98,12 @@ class OperatorSwap(Change):
         is_taken_in = bool(fused and activation_in(operator.name, {}))
         return is_taken_in or operator.case in (*settings["cases"], *fused)
 
+    def _calls(self, steps: Sequence[Step]) -> list[Step]:
+        return [it for it in steps if it.operator and it.name in self.replaces]
+
     def _cases(self, steps: Sequence[Step]) -> list[Step]:
         """The first call of each that ours can stand in for."""
-        calls = (it for it in reversed(steps) if it.operator and it.name in self.replaces)
-        cases = list({it.case: it for it in calls}.values())[::-1]
+        cases = list({it.case: it for it in reversed(self._calls(steps))}.values())[::-1]
         obstacles = [_type_obstacle(it) or self.obstacle(it.arguments) for it in cases]
         if all(obstacles):
             reasons = "; ".join(dict.fromkeys(filter(None, obstacles)))
