@@ -13,6 +13,7 @@ from command_line import LANEWISE, run
 from in_process import lanewise
 
 from lanewise.cli.documents import status_line
+from lanewise.course import LESSONS
 
 ASCII = {"LANG": "C", "LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -114,6 +115,25 @@ def test_progress_needs_neither_colour_nor_unicode():
     os.close(ours), os.close(theirs)
     assert b"working on [/a].py" in shown
     assert b"\\u" not in shown and b"\x1b[3" not in shown
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        (["problems"], ""),
+        (["optimize", "sum", "--start", LESSONS / "11_campaign/tree.hip"], "--resume"),
+    ],
+    ids=["problems", "optimize"],
+)
+def test_a_closed_pipe_blames_no_kernel(words, told, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*LANEWISE, *words], stdout=writer, stderr=subprocess.PIPE, cwd=tmp_path, check=False
+    )
+    os.close(writer)
+    assert done.returncode == 141
+    assert told in done.stderr.decode() and b"Pipe" not in done.stderr
 
 
 def test_a_log_gets_no_progress_even_where_colour_is_forced(monkeypatch, capsys):

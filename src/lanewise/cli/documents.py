@@ -14,6 +14,7 @@ import typer
 from lanewise.results.errors import InputError
 
 STANDARD_OUTPUT = "-"
+PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 SOURCE_SUFFIXES = (".hip", ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".py")
 
 JsonFile = Annotated[
@@ -69,8 +70,10 @@ def write(name: str, text: str) -> None:
             print(text, end="", flush=True)
         else:
             Path(name).write_text(text, encoding="utf-8")
-    except BrokenPipeError:  # `| head` has seen enough, which typer knows to keep quiet about
-        raise
+    except BrokenPipeError:  # `| head` has seen enough; typer's status, 1, would blame the kernel
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        sys.exit(PIPE_CLOSED)
     except OSError as error:
         place = "standard output" if name == STANDARD_OUTPUT else name
         raise InputError(f"cannot write {place}: {error.strerror}") from error

@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-import sys
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -181,7 +179,6 @@ class _Printer:
         self.status = status_line("setting the problem")
         self._folder = Path(folder) if folder else None
         self._json_file, self._html_file = json_file, html_file
-        self._stream = sys.stderr if json_file == STANDARD_OUTPUT else sys.stdout
 
     def follow(self, campaign: Campaign, proposer: Proposer) -> History:
         """However it ends, what has been judged is delivered."""
@@ -197,7 +194,7 @@ class _Printer:
                 proposer.close()
                 self.status.update("timing the best again, in fresh processes")
                 return campaign.finish(reason)
-        except (LanewiseError, KeyboardInterrupt):
+        except (LanewiseError, KeyboardInterrupt, SystemExit):
             with contextlib.suppress(LanewiseError):
                 self.deliver(campaign.history)
             self.tell(f"to go on: lanewise optimize --resume {campaign.history.id}")
@@ -218,7 +215,7 @@ class _Printer:
         patch = self._patch(history, folder) if history.task.script and history.stopped else None
         if self._json_file is not None:
             document = campaign_json(history, files) | {"patch": to_plain(patch)}
-            with self._paused():
+            with self.status.paused():
                 write(self._json_file, json.dumps(document, indent=1) + "\n")
         return patch
 
@@ -232,7 +229,7 @@ class _Printer:
         return patch
 
     def tell(self, news: str) -> None:
-        with self._paused():
+        with self.status.paused():
             tell(news)
 
     def _hear(self, history: History, kind: str, attempt: Attempt | None) -> None:
@@ -245,11 +242,4 @@ class _Printer:
             self.status.update(f"judging {', '.join(waiting)}" if waiting else "proposing")
 
     def _print(self, lines: str) -> None:
-        with self._paused():
-            print(lines, file=self._stream, flush=True)
-
-    @contextlib.contextmanager
-    def _paused(self) -> Iterator[None]:
-        self.status.stop()
-        yield
-        self.status.start()
+        self.status.print(lines, to_stderr=self._json_file == STANDARD_OUTPUT)
