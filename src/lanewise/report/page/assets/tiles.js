@@ -63,13 +63,13 @@ function tilesView(kernel, selection) {
   if (!kernel.tiles?.length) return null;
   const detail = html(".stack");
   const buttons = kernel.tiles.map((tile, at) => button(tileLabel(tile), () => show(at)));
-  let figure;
+  let shown;
   function show(number) {
     buttons.forEach((it, at) => (it.ariaPressed = at === number));
-    fill(detail, (figure = tileFigure(kernel, kernel.tiles[number], selection)).parts);
-    figure.update();
+    fill(detail, (shown = tileFigure(kernel, kernel.tiles[number], selection)).parts);
+    shown.update();
   }
-  selection.watch(["thread"], () => figure.update());
+  selection.watch(["thread"], () => shown.update());
   selection.thread ??= 0;
   show(0);
   return html(
