@@ -1,5 +1,8 @@
 """Our operators in place of torch's, on the simulator."""
 
+import copy
+import functools
+
 import pytest
 import torch
 from small_models import Calling, Gelu
@@ -12,6 +15,7 @@ from lanewise.models.general import Attention, HandwrittenGelu, HandwrittenRmsNo
 from lanewise.models.general import RmsNorm as TorchsRmsNorm
 from lanewise.models.general.operators import Softmax
 from lanewise.models.plans import Planned
+from lanewise.models.recording import recording_of
 from lanewise.models.workloads import Request, Workload
 from lanewise.results.models import Operator
 
@@ -137,3 +141,25 @@ def test_a_linear_layer_that_was_replaced_as_addmm_is_no_hot_spot():
     case = "addmm(self=float16[10], mat1=float16[1, 32], mat2=float16[32, 10])"
     layers = (Operator("linear", "", 1, shapes=((1, 32), (it, 32))) for it in (10, 110))
     assert [Linear().covers(it, {"cases": [case], "fused": []}) for it in layers] == [True, False]
+
+
+@pytest.mark.parametrize("padding", [None, torch.arange(48) >= torch.tensor([[48], [30]])])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda self, x, padding: self.layer(x, src_key_padding_mask=padding),
+        lambda self, x, padding: self.layer.self_attn(x, x, x, padding),
+    ],
+)
+def test_a_fused_transformer_layer_costs_what_its_parts_do(function, padding, monkeypatch):
+    model = Calling(functools.partial(function, padding=padding))
+    model.layer = nn.TransformerEncoderLayer(32, 2, 64, batch_first=True).eval()
+    workload = Workload(Request("test"), model, (torch.randn(2, 48, 32),))
+    with pytest.raises(NotApplicable, match="no linear outside torch's fused transformer layers"):
+        Linear().propose(workload, model)
+    fused = recording_of(workload, model).steps
+
+    monkeypatch.setattr(torch.backends.mha, "_is_fastpath_enabled", False)
+    parts = recording_of(workload, copy.deepcopy(model)).steps
+    assert len(parts) > len(fused)
+    assert sum(it.flops for it in fused) == sum(it.flops for it in parts)

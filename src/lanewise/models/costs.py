@@ -19,8 +19,8 @@ _PRODUCTS = {
 _CONVOLUTION = re.compile(r"_?conv(olution|(_transpose)?[123]d)")
 # They read only as much of their first argument as they return.
 _LOOK_UPS = frozenset("embedding gather index index_select take".split())
-# Each matrix among their arguments multiplies every token once.
-_LAYERS = frozenset("_native_multi_head_attention _transformer_encoder_layer_fwd".split())
+# Torch's fast paths: a whole layer, with its attention, as one operator.
+FUSED_LAYERS = frozenset("_native_multi_head_attention _transformer_encoder_layer_fwd".split())
 _RECURRENT = frozenset("lstm gru rnn_tanh rnn_relu".split())
 
 
@@ -51,8 +51,15 @@ def flops(name: str, arguments: Mapping[str, Any], results: Sequence[Operand]) -
         q, k = operands[:2]
         work = 2 * (q.elements + results[0].elements) * k.shape[-2]
         return work // 2 if arguments.get("is_causal") else work
-    if name in _LAYERS or name in _RECURRENT:
-        weights = found_in(arguments["params"], Operand) if name in _RECURRENT else operands[1:]
-        tokens = math.prod(operands[0].shape[:-1])
-        return 2 * tokens * sum(it.elements for it in weights if len(it.shape) == 2)
+    if name in FUSED_LAYERS:
+        x, weights = operands[0], [it for key, it in arguments.items() if "_weight" in key]
+        return _projections(x, weights) + 4 * x.elements * x.shape[-2]
+    if name in _RECURRENT:
+        return _projections(operands[0], arguments["params"])
     return 0
+
+
+def _projections(x: Operand, weights: Sequence[Any]) -> int:
+    """Each matrix among the weights multiplies every token once."""
+    matrices = (it for it in found_in(weights, Operand) if len(it.shape) == 2)
+    return 2 * math.prod(x.shape[:-1]) * sum(it.elements for it in matrices)

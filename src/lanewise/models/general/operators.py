@@ -18,6 +18,7 @@ from lanewise.measure.clocks import GpuClock
 from lanewise.models.agreement import agree, wider_type
 from lanewise.models.changes import Calls, Change, NotApplicable, Settings, Stage, strings_in
 from lanewise.models.copies import widened
+from lanewise.models.costs import FUSED_LAYERS
 from lanewise.models.general.rewriting import Arguments, Fusion, activation_in, replace_cases
 from lanewise.models.operands import Operand, found_in, mapped
 from lanewise.models.recording import Step, recording_of
@@ -107,7 +108,9 @@ class OperatorSwap(Change):
         obstacles = [_type_obstacle(it) or self.obstacle(it.arguments) for it in cases]
         if all(obstacles):
             reasons = "; ".join(dict.fromkeys(filter(None, obstacles)))
-            raise NotApplicable(reasons or f"the model calls no {self.replaces[0]}")
+            is_fused = any(it.name in FUSED_LAYERS for it in steps)
+            where = " outside torch's fused transformer layers" * is_fused
+            raise NotApplicable(reasons or f"the model calls no {self.replaces[0]}{where}")
         return [it for it, obstacle in zip(cases, obstacles, strict=True) if not obstacle]
 
     def _wins(
