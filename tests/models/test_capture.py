@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 import torch
-from small_models import Stack, planned
+from small_models import Calling, Stack, planned
 from torch import nn
 
 import lanewise as lw
@@ -186,3 +186,15 @@ def test_the_search_holds_no_second_copy_of_the_weights(tmp_path):
     torch.testing.assert_close(fast(x), model(x), atol=0.02, rtol=0.02)
     fast.lanewise.save(tmp_path / "plan.json")
     assert json.loads((tmp_path / "plan.json").read_text())["chip"] == torch.cuda.get_device_name()
+
+
+def test_a_tensor_given_twice_has_a_graph_of_its_own():
+    def attend(self, x, context):
+        return self.linear(x) if context is x else self.linear(x) + context
+
+    model = Calling(attend)
+    copy, calls = captured(model)
+    for x, other in zip(inputs(5), inputs(5), strict=True):
+        for context in (x, other):
+            torch.testing.assert_close(copy(x, context), model(x, context))
+    assert calls.count == 6

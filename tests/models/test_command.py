@@ -223,4 +223,4 @@ def test_on_a_gpu_each_kernel_is_put_down_to_its_operator():
 def test_capture_on_the_simulators_stand_in_for_a_gpu():
     words = ["-m", "pytest", "--lanewise=sim", "-p", "no:cacheprovider", HERE / "test_capture.py"]
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0 and "16 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "17 passed" in done.stdout, done.stdout

@@ -291,3 +291,11 @@ def test_under_random_weights_any_broken_layer_shows(kind):
             broken = torch.func.functional_call(model, {name: weight.flip(0)}, (), inputs)[0]
             assert agree("", broken.bfloat16(), original[0], exact).fault, name
     assert agree("", exact.bfloat16(), original[0], exact).original_error < 0.03
+
+
+def test_a_tensor_given_twice_is_still_one_in_the_calls_that_are_checked_and_timed():
+    x = torch.randn(4, 32)
+    workload = Workload(Request("test"), Stack(), (x, x.clone()), {"context": x})
+    for made in (workload.fresh(), workload.varied()):
+        first, second = made.args
+        assert made.kwargs["context"] is first and first is not x and first is not second

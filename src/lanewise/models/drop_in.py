@@ -13,7 +13,7 @@ from torch import nn
 
 from lanewise.models.catalog import changed_copy
 from lanewise.models.changes import Calls, NotApplicable, NotCovered
-from lanewise.models.general.capture import Captured
+from lanewise.models.general.capture import Captured, key_of
 from lanewise.models.modes import first_in_training, is_training
 from lanewise.models.plans import Plan, fingerprint
 from lanewise.models.signatures import Naming, signature_of
@@ -85,9 +85,13 @@ class Router:
         if not self._plan.changes:
             return getattr(self._model, self._plan.method)(*args, **kwargs)
         method, snapshot = self._method, self._snapshot
-        if isinstance(method, Captured) and method.has_graph and not torch.is_grad_enabled():
+        if (
+            isinstance(method, Captured)
+            and (key := key_of(self._plan.inputs, named)) in method.graphs
+            and not torch.is_grad_enabled()
+        ):
             # A replay has no side effects, so the model is looked over while the GPU is at work.
-            outputs = method.call(self._plan.inputs, named, args, kwargs)
+            outputs = method.call(key, named, args, kwargs)
             if snapshot.is_current():
                 return outputs
         if not snapshot.is_current():

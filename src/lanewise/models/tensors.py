@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import dataclasses
 import enum
+import functools
 import types
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -51,6 +52,17 @@ def map_tensors(change: Callable[[Tensor], Any], value: T, within: tuple[int, ..
     new = {key: map_tensors(change, it, (*within, id(nest))) for key, it in parts.items()}
     rebuilt: T = _rebuilt(nest, new)
     return rebuilt
+
+
+def map_once(change: Callable[[Tensor], Any], value: T) -> T:
+    """A tensor that stands twice is still one afterwards: a model may ask if `key is query`."""
+    return map_tensors(functools.cache(change), value)
+
+
+def first_places(tensors: Sequence[Tensor]) -> tuple[int, ...]:
+    """Where each first stands, so (0, 1, 1) if the last two are one tensor."""
+    places: dict[int, int] = {}
+    return tuple([places.setdefault(id(it), at) for at, it in enumerate(tensors)])
 
 
 def state_of(model: nn.Module) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from lanewise.devices.selection import choose_device
 from lanewise.measure.timer import Clock
 from lanewise.models.signatures import Naming, signature_of
-from lanewise.models.tensors import map_tensors, shuffled, state_of, tensors_in
+from lanewise.models.tensors import map_once, shuffled, state_of, tensors_in
 from lanewise.results.models import Figure, Weights
 
 
@@ -73,7 +73,7 @@ class Workload:
         return ()
 
     def with_inputs(self, change: Callable[[Tensor], Tensor]) -> Self:
-        args, kwargs = map_tensors(change, (self.args, dict(self.kwargs)))
+        args, kwargs = map_once(change, (self.args, dict(self.kwargs)))
         return replace(self, args=args, kwargs=kwargs)
 
     def fresh(self) -> Self:

@@ -281,3 +281,16 @@ def test_a_model_with_nothing_to_gain_is_told_so(model, x, reason):
 def test_damaged_settings_are_refused():
     with pytest.raises(NotApplicable, match="settings"):
         changed(block(8, 8), library_flops="many")
+
+
+def test_a_tensor_given_twice_is_traced_as_one():
+    def forward(net, x, context):
+        return net.first(x) + x if context is x else net.first(x) + net.side(context)
+
+    net, x = Net(forward, first=block(8, 8), side=block(8, 8, 1)).eval(), image()
+    fast, calls = changed(net)
+    with torch.no_grad():
+        for context in (x, image(), x):
+            calls.count = 0
+            torch.testing.assert_close(fast(x, context), net(x, context))
+            assert calls.count and calls.obstacle is None

@@ -18,7 +18,7 @@ from lanewise.models.conv.layers import Layer
 from lanewise.models.conv.program import Program
 from lanewise.models.conv.tracing import Untraceable, trace
 from lanewise.models.copies import is_sealed, sharing_copy
-from lanewise.models.tensors import PLAIN, leaves, state_of
+from lanewise.models.tensors import PLAIN, first_places, leaves, state_of
 from lanewise.models.workloads import Workload
 from lanewise.operators.chips import chip_of
 from lanewise.operators.hip import PACK_BYTES
@@ -138,8 +138,8 @@ class _Fused:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         given = list(leaves((args, kwargs)))
-        key = allows_tf32(), *((path, _kind(leaf)) for path, leaf in given)
         inputs = [leaf for _, leaf in given if isinstance(leaf, Tensor)]
+        key = allows_tf32(), first_places(inputs), *((path, _kind(leaf)) for path, leaf in given)
         with self._lock:
             if key not in self._programs and self._may_trace(inputs):
                 self._programs[key] = self._program(args, kwargs)

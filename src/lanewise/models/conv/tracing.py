@@ -18,7 +18,7 @@ from lanewise.judging.python_files import headline
 from lanewise.models.copies import sharing_copy
 from lanewise.models.interception import Interceptor
 from lanewise.models.snapshots import pythons_dice
-from lanewise.models.tensors import map_tensors, state_of, tensors_in
+from lanewise.models.tensors import first_places, map_tensors, state_of, tensors_in
 
 aten = torch.ops.aten
 
@@ -98,14 +98,14 @@ def trace(module: nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Tra
 
 
 def _record_call(recorder: _Recorder, module: nn.Module, args: Any, kwargs: Any) -> Any:
-    results = []
+    results, given = [], tensors_in((args, kwargs))
 
     def call(*inputs: Tensor) -> list[Tensor]:
-        result = _call_on(module.forward, args, kwargs, *inputs)
+        result = _call_on(module.forward, args, kwargs, *(inputs[at] for at in first_places(given)))
         results.append(map_tensors(lambda _: torch.empty(0), result))
         return tensors_in(result)
 
-    inputs = [recorder.placeholder(it) for it in tensors_in((args, kwargs))]
+    inputs = [recorder.placeholder(it) for it in given]
     with recorder, _Functions(recorder):
         outputs = torch.func.functionalize(call)(*inputs)
     recorder.graph.output([recorder.output(it) for it in outputs])

@@ -22,7 +22,15 @@ from lanewise.models.general.rewriting import settle
 from lanewise.models.recording import Hazard, as_if_capturing, recording
 from lanewise.models.signatures import Naming, signature_of
 from lanewise.models.snapshots import Snapshot, containers_in, pythons_dice
-from lanewise.models.tensors import PLAIN, is_plain_container, leaves, map_tensors, tensors_in
+from lanewise.models.tensors import (
+    PLAIN,
+    first_places,
+    is_plain_container,
+    leaves,
+    map_once,
+    map_tensors,
+    tensors_in,
+)
 from lanewise.models.workloads import Workload
 from lanewise.results.models import Operator
 
@@ -31,6 +39,9 @@ MOST_GRAPHS = 8  # of one module, whose inputs may have a new shape at every cal
 FEWEST_STEPS = 6  # a replay has its own three launches: in, the graph, and out
 
 _CAPTURING = threading.Lock()
+
+Key = tuple[str, tuple[int, ...]]
+"""What a graph is good for: a signature, and which of its tensors are one and the same."""
 
 
 class Capture(Change):
@@ -79,6 +90,10 @@ def is_announced(settings: Settings) -> bool:
     return bool(settings.get("announced", True))
 
 
+def key_of(signature: str, named: Mapping[str, Any]) -> Key:
+    return signature, first_places(tensors_in(named))
+
+
 def hooks_in(model: nn.Module) -> list[Hazard]:
     """A replay runs no Python. The model's own hooks are called outside its `forward`."""
     hazards = []
@@ -109,7 +124,7 @@ class _Memory:
 
 
 class Captured:
-    """For each signature, the first call is plain, the second watched, and the third captured.
+    """For each key, the first call is plain, the second watched, and the third captured.
 
     So every call runs just once, and a module that turns out to be unsafe has lost nothing.
     """
@@ -118,32 +133,32 @@ class Captured:
         self.__wrapped__ = module.forward
         self._module, self._memory, self._calls = module, memory, calls
         self._naming, self._announced = Naming(module.forward), announced
-        self._steps: dict[str, Callable[..., Any]] = {}
-        self.has_graph = False
+        self._steps: dict[Key, Callable[..., Any]] = {}
+        self.graphs: set[Key] = set()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         named = self._naming(args, kwargs)
-        return self.call(signature_of(named, on_gpu=True), named, args, kwargs)
+        return self.call(key_of(signature_of(named, on_gpu=True), named), named, args, kwargs)
 
-    def call(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
-        """For a caller that has worked out the signature already."""
-        is_full = signature not in self._steps and len(self._steps) >= MOST_GRAPHS
+    def call(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
+        """For a caller that has worked out the key already."""
+        is_full = key not in self._steps and len(self._steps) >= MOST_GRAPHS
         if is_full or torch.cuda.is_current_stream_capturing():
             return self.__wrapped__(*args, **kwargs)
         with self._memory.turn:
-            step: Callable[..., Any] = self._steps.get(signature, self._warm_up)
-            return step(signature, named, args, kwargs)
+            step: Callable[..., Any] = self._steps.get(key, self._warm_up)
+            return step(key, named, args, kwargs)
 
-    def _plain(self, _signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
+    def _plain(self, _key: Key, _named: Any, args: Any, kwargs: Any) -> Any:
         return self.__wrapped__(*args, **kwargs)
 
-    def _warm_up(self, signature: str, _named: Any, args: Any, kwargs: Any) -> Any:
+    def _warm_up(self, key: Key, _named: Any, args: Any, kwargs: Any) -> Any:
         with as_if_capturing(self._announced):
             outputs = self.__wrapped__(*args, **kwargs)
-        self._steps[signature] = self._watch
+        self._steps[key] = self._watch
         return outputs
 
-    def _watch(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
+    def _watch(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
         module, given = self._module, [(leaf, leaf.clone()) for leaf in tensors_in(named)]
         before = Snapshot(module, [*_globals_of(module), *_containers_among(named)])
         dice = pythons_dice()
@@ -159,40 +174,44 @@ class Captured:
             _unreplayable("input ", named),
             _unreplayable("output", outputs),
         ]
-        self._steps[signature] = self._capture
+        self._steps[key] = self._capture
         if obstacle := next(filter(None, obstacles), None):
-            self._refuse(signature, obstacle)
+            self._refuse(key, obstacle)
         return outputs
 
-    def _capture(self, signature: str, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
+    def _capture(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
         given = tensors_in(named)
         try:
             with torch.inference_mode(False), torch.no_grad(), torch.cuda.device(given[0].device):
-                own_args, own_kwargs = map_tensors(Tensor.clone, (args, kwargs))
-                inputs = tensors_in(self._naming(own_args, own_kwargs))
+                own_args, own_kwargs = map_once(Tensor.clone, (args, kwargs))
+                own = tensors_in(self._naming(own_args, own_kwargs))
                 settle()
                 with as_if_capturing(self._announced), _capturing(self._memory) as graph:
                     outputs = self.__wrapped__(*own_args, **own_kwargs)
                     settle()
         except Exception as error:  # out of memory too: the module still runs as it did
-            self._refuse(signature, f"capturing it failed: {headline(error.__context__ or error)}")
+            self._refuse(key, f"capturing it failed: {headline(error.__context__ or error)}")
             return self.__wrapped__(*args, **kwargs)
         gpu, results = given[0].get_device(), tensors_in(outputs)
+        places = sorted(set(first_places(given)))
+        inputs = [own[at] for at in places]
 
-        def replay(_signature: str, named: Mapping[str, Any], *_: Any) -> Any:
+        def replay(_key: Key, named: Mapping[str, Any], *_: Any) -> Any:
             self._memory.follow(gpu)
-            _copy(inputs, tensors_in(named))
+            sources = tensors_in(named)
+            _copy(inputs, [sources[at] for at in places])
             graph.replay()
             self._calls.count += 1
             copies = map_tensors(torch.empty_like, outputs)  # the next replay writes over its own
             _copy(tensors_in(copies), results)
             return copies
 
-        self._steps[signature], self.has_graph = replay, True
-        return replay(signature, named)
+        self._steps[key] = replay
+        self.graphs.add(key)
+        return replay(key, named)
 
-    def _refuse(self, signature: str, obstacle: str) -> None:
-        self._steps[signature], self._calls.obstacle = self._plain, obstacle
+    def _refuse(self, key: Key, obstacle: str) -> None:
+        self._steps[key], self._calls.obstacle = self._plain, obstacle
 
 
 @contextlib.contextmanager
