@@ -79,6 +79,17 @@ def test_it_is_a_drop_in_that_shares_everything(model, fast, x):
     assert all(a is b for a, b in zip(fast.parameters(), model.parameters(), strict=True))
 
 
+@torch.no_grad()
+def test_its_own_tensor_as_an_input_takes_the_original_path(model, x):
+    model.register_buffer("null", torch.randn_like(x))
+    with trying(HandwrittenGelu()):
+        fast = lw.accelerate(model, x, device="sim")
+    count, out, warned = replacements_in(lambda: fast(model.null))
+    assert count == 0 and len(warned) == 1 and "one of its own tensors" in warned[0]
+    assert torch.equal(out, model(model.null))
+    assert replacements_in(lambda: fast(model.null.clone()))[0] == 1
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_an_exported_model_which_has_no_eval_is_not_taken_for_training(model, x):
     exported = torch.export.export(model, (x,)).module()

@@ -90,10 +90,6 @@ def is_announced(settings: Settings) -> bool:
     return bool(settings.get("announced", True))
 
 
-def key_of(signature: str, named: Mapping[str, Any]) -> Key:
-    return signature, first_places(tensors_in(named))
-
-
 def hooks_in(model: nn.Module) -> list[Hazard]:
     """A replay runs no Python. The model's own hooks are called outside its `forward`."""
     hazards = []
@@ -138,7 +134,8 @@ class Captured:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         named = self._naming(args, kwargs)
-        return self.call(key_of(signature_of(named, on_gpu=True), named), named, args, kwargs)
+        key = signature_of(named, on_gpu=True), first_places(tensors_in(named))
+        return self.call(key, named, args, kwargs)
 
     def call(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
         """For a caller that has worked out the key already."""
