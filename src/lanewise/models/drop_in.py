@@ -13,13 +13,13 @@ from torch import nn
 
 from lanewise.models.catalog import changed_copy
 from lanewise.models.changes import Calls, NotApplicable, NotCovered
-from lanewise.models.general.capture import Captured
+from lanewise.models.general.capture import Call, Captured
 from lanewise.models.modes import first_in_training, is_training
 from lanewise.models.plans import Plan, fingerprint
 from lanewise.models.signatures import Naming, signature_of
 from lanewise.models.simulation import simulated_chip
 from lanewise.models.snapshots import Snapshot
-from lanewise.models.tensors import first_places, held_tensors, tensors_in
+from lanewise.models.tensors import tensors_in
 from lanewise.report.phrases import shortened
 
 M = TypeVar("M", bound=nn.Module)
@@ -86,32 +86,25 @@ class Router:
             return getattr(self._model, self._plan.method)(*args, **kwargs)
         method, snapshot = self._method, self._snapshot
         given = tensors_in(named) if self._plan.method == "forward" else []
-        if (
-            isinstance(method, Captured)
-            and (key := (self._plan.inputs, first_places(given))) in method.graphs
-            and not self._holds_any(given)
-            and not torch.is_grad_enabled()
-        ):
-            # A replay has no side effects, so the model is looked over while the GPU is at work.
-            outputs = method.call(key, named, args, kwargs)
-            if snapshot.is_current():
-                return outputs
+        if isinstance(method, Captured) and not torch.is_grad_enabled():
+            call = Call.of(self._plan.inputs, named, given, args, kwargs)
+            if call.key in method.graphs and not snapshot.holds_any(given):
+                # A replay has no side effects, so the model is looked over while the GPU works.
+                outputs = method.answer(call)
+                if snapshot.is_current():
+                    return outputs
         if not snapshot.is_current():
             with self._lock:
                 self._build()
         if isinstance(method := self._method, _Detour):
             raise _Detour(method.kind, str(method))
-        if self._holds_any(given):
+        # Graphs work on copies of their inputs, so `context is self.null` would be false there.
+        if self._snapshot.holds_any(given):
             raise _Detour("inputs", "it is given one of its own tensors")
         with torch.no_grad(), simulated_chip(self._plan.chip):
             return method(*args, **kwargs)
 
-    def _holds_any(self, given: Sequence[torch.Tensor]) -> bool:
-        """Graphs work on copies of their inputs, so `context is self.null` would be false there."""
-        return not self._held.isdisjoint(map(id, given))
-
     def _build(self) -> None:
-        self._held = set(map(id, held_tensors(self._model)))
         self._method: Callable[..., Any] | _Detour = _Detour("model", "it is being edited")
         try:
             self._method = self._changed_method()

@@ -29,7 +29,8 @@ class Snapshot:
         found = {id(it): (name, it) for name, it in [*_containers(model), *others]}.values()
         self._names, self._live = [name for name, _ in found], [it for _, it in found]
         self._saved = [dict(it) if isinstance(it, dict) else it.copy() for it in self._live]
-        self._tensors = list(filter(has_memory, held_tensors(model)))
+        held = held_tensors(model)
+        self._tensors, self._ids = list(filter(has_memory, held)), set(map(id, held))
         self._versioned = [it for it in self._tensors if not it.is_inference()]
         self._globals = [
             it for kind in set(map(type, model.modules())) for it in _globals_read(kind)
@@ -44,6 +45,9 @@ class Snapshot:
             return self._live == self._saved and self._read_marks() == self._marks
         except (RuntimeError, ValueError, TypeError):  # an array was compared with its successor
             return False
+
+    def holds_any(self, tensors: Iterable[Tensor]) -> bool:
+        return not self._ids.isdisjoint(map(id, tensors))
 
     def first_change(self) -> str | None:
         """The name of an attribute that has been assigned, or a container that was edited."""

@@ -10,7 +10,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +42,22 @@ _CAPTURING = threading.Lock()
 
 Key = tuple[str, tuple[int, ...]]
 """What a graph is good for: a signature, and which of its tensors are one and the same."""
+
+
+class Call(NamedTuple):
+    """With what has been worked out from its arguments. `tensors` are those of `named`."""
+
+    key: Key
+    named: Mapping[str, Any]
+    tensors: list[Tensor]
+    args: Any
+    kwargs: Any
+
+    @classmethod
+    def of(
+        cls, signature: str, named: Mapping[str, Any], tensors: list[Tensor], args: Any, kwargs: Any
+    ) -> Call:
+        return cls((signature, first_places(tensors)), named, tensors, args, kwargs)
 
 
 class Capture(Change):
@@ -129,38 +145,37 @@ class Captured:
         self.__wrapped__ = module.forward
         self._module, self._memory, self._calls = module, memory, calls
         self._naming, self._announced = Naming(module.forward), announced
-        self._steps: dict[Key, Callable[..., Any]] = {}
+        self._steps: dict[Key, Callable[[Call], Any]] = {}
         self.graphs: set[Key] = set()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         named = self._naming(args, kwargs)
-        key = signature_of(named, on_gpu=True), first_places(tensors_in(named))
-        return self.call(key, named, args, kwargs)
+        signature = signature_of(named, on_gpu=True)
+        return self.answer(Call.of(signature, named, tensors_in(named), args, kwargs))
 
-    def call(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
-        """For a caller that has worked out the key already."""
-        is_full = key not in self._steps and len(self._steps) >= MOST_GRAPHS
+    def answer(self, call: Call) -> Any:
+        is_full = call.key not in self._steps and len(self._steps) >= MOST_GRAPHS
         if is_full or torch.cuda.is_current_stream_capturing():
-            return self.__wrapped__(*args, **kwargs)
+            return self._plain(call)
         with self._memory.turn:
-            step: Callable[..., Any] = self._steps.get(key, self._warm_up)
-            return step(key, named, args, kwargs)
+            return self._steps.get(call.key, self._warm_up)(call)
 
-    def _plain(self, _key: Key, _named: Any, args: Any, kwargs: Any) -> Any:
-        return self.__wrapped__(*args, **kwargs)
+    def _plain(self, call: Call) -> Any:
+        return self.__wrapped__(*call.args, **call.kwargs)
 
-    def _warm_up(self, key: Key, _named: Any, args: Any, kwargs: Any) -> Any:
+    def _warm_up(self, call: Call) -> Any:
         with as_if_capturing(self._announced):
-            outputs = self.__wrapped__(*args, **kwargs)
-        self._steps[key] = self._watch
+            outputs = self._plain(call)
+        self._steps[call.key] = self._watch
         return outputs
 
-    def _watch(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
-        module, given = self._module, [(leaf, leaf.clone()) for leaf in tensors_in(named)]
+    def _watch(self, call: Call) -> Any:
+        key, named = call.key, call.named
+        module, given = self._module, [(leaf, leaf.clone()) for leaf in call.tensors]
         before = Snapshot(module, [*_globals_of(module), *_containers_among(named)])
         dice = pythons_dice()
         with as_if_capturing(self._announced), recording(module, named) as seen:
-            outputs = self.__wrapped__(*args, **kwargs)
+            outputs = self._plain(call)
         changed = before.first_change()
         obstacles = [
             *(it.reason for it in [*seen.hazards, *hooks_in(module)]),
@@ -176,11 +191,11 @@ class Captured:
             self._refuse(key, obstacle)
         return outputs
 
-    def _capture(self, key: Key, named: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
-        given = tensors_in(named)
+    def _capture(self, call: Call) -> Any:
+        key, given = call.key, call.tensors
         try:
             with torch.inference_mode(False), torch.no_grad(), torch.cuda.device(given[0].device):
-                own_args, own_kwargs = map_once(Tensor.clone, (args, kwargs))
+                own_args, own_kwargs = map_once(Tensor.clone, (call.args, call.kwargs))
                 own = tensors_in(self._naming(own_args, own_kwargs))
                 settle()
                 with as_if_capturing(self._announced), _capturing(self._memory) as graph:
@@ -188,15 +203,14 @@ class Captured:
                     settle()
         except Exception as error:  # out of memory too: the module still runs as it did
             self._refuse(key, f"capturing it failed: {headline(error.__context__ or error)}")
-            return self.__wrapped__(*args, **kwargs)
+            return self._plain(call)
         gpu, results = given[0].get_device(), tensors_in(outputs)
         places = sorted(set(first_places(given)))
         inputs = [own[at] for at in places]
 
-        def replay(_key: Key, named: Mapping[str, Any], *_: Any) -> Any:
+        def replay(call: Call) -> Any:
             self._memory.follow(gpu)
-            sources = tensors_in(named)
-            _copy(inputs, [sources[at] for at in places])
+            _copy(inputs, [call.tensors[at] for at in places])
             graph.replay()
             self._calls.count += 1
             copies = map_tensors(torch.empty_like, outputs)  # the next replay writes over its own
@@ -205,7 +219,7 @@ class Captured:
 
         self._steps[key] = replay
         self.graphs.add(key)
-        return replay(key, named)
+        return replay(call)
 
     def _refuse(self, key: Key, obstacle: str) -> None:
         self._steps[key], self._calls.obstacle = self._plain, obstacle
